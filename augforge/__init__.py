@@ -1,0 +1,26 @@
+"""Augment a small detection dataset, keep its boxes right, and score the result."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from augforge.api import run
+    from augforge.engine.run import Run
+    from augforge.errors import AugforgeError, UserError
+
+__version__ = "0.1.0"
+__all__ = ["AugforgeError", "Run", "UserError", "run"]
+
+# The Hugging Face libraries read these on import, and workers inherit them.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
+
+_HOMES = {"run": "api", "Run": "engine.run", "AugforgeError": "errors", "UserError": "errors"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `augforge --help` loads next to nothing.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'augforge' has no attribute {name!r}")
+    return getattr(import_module(f"augforge.{_HOMES[name]}"), name)

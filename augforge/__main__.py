@@ -1,0 +1,3 @@
+from augforge.cli import main
+
+main(prog_name="augforge")

@@ -1,0 +1,105 @@
+"""`augforge.run()`: a recipe and its data to a scored dataset."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from augforge.data.load import load
+from augforge.data.records import Source
+from augforge.devices import check_device_name, core_count, resolve_device
+from augforge.engine.build import build, origin
+from augforge.engine.folder import RunFolder
+from augforge.engine.pipeline import needs_device
+from augforge.engine.run import Run
+from augforge.engine.scoring import run_checks
+from augforge.errors import UserError, plural
+from augforge.progress import say
+from augforge.recipe.load import Faults, Recipe, RecipeLike, load_recipe
+
+MAX_DEFAULT_WORKERS = 16
+
+
+def run(
+    recipe: RecipeLike | Recipe,
+    data: Any = None,
+    out: str | Path | None = None,
+    *,
+    overrides: Sequence[str] = (),
+    checks: bool = True,
+    workers: int | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+) -> Run:
+    """Build a recipe's dataset and run its checks.
+
+    `recipe` is a file, a shipped recipe's name or a mapping. `data` replaces the recipe's: a path, a Hub id,
+    a `datasets.Dataset` or a `DatasetDict`. `overrides` are `KEY=VALUE` strings, as for `--set`.
+    """
+    in_memory = None if isinstance(data, str | Path) else data
+    if not isinstance(recipe, Recipe):
+        recipe = load_recipe(recipe, overrides, data if in_memory is None else None)
+    if in_memory is not None:
+        recipe = replace(recipe, data=recipe.data.at(None))
+    step_device = device_for(recipe, device)
+    folder = RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
+    _refuse_own_output(recipe, folder)
+    folder.refuse_foreign_files()
+    source = load_source(recipe, in_memory)
+    if "train" not in source.splits:
+        raise UserError(
+            f"{source.name} has no train split, only {' and '.join(source.splits)}. Under `data:`, make splits with "
+            f"`split: {{}}`, or train on one with `train: {{use: {next(iter(source.splits))}}}`."
+        )
+    if checks:
+        _prepare_checks(recipe, source)
+    identity = origin(recipe, source, folder)
+    with folder.locked():
+        if not overwrite:
+            folder.refuse_other_run(identity)
+        build(recipe, source, folder, identity, workers or min(core_count(), MAX_DEFAULT_WORKERS), step_device)
+        finished = Run(folder.path)
+        if checks:
+            run_checks(finished, recipe.checks, device)
+    return finished
+
+
+def device_for(recipe: Recipe, device: str) -> str:
+    """The device for the recipe's steps. torch is left unloaded if nothing needs it."""
+    check_device_name(device)
+    if device in ("auto", "cpu") and not any(map(needs_device, recipe.branches)):
+        return "cpu"
+    return resolve_device(device)
+
+
+def load_source(recipe: Recipe, in_memory: Any = None) -> Source:
+    source = load(recipe.data, recipe.seed, in_memory)
+    if source.has_boxes:
+        recipe.check_boxes()
+    report_problems(source)
+    return source
+
+
+def report_problems(source: Source) -> None:
+    for problem in source.problems.of("note"):
+        say(f"note: {problem}")
+    for severity, outcome in (("error", "their images are skipped"), ("warning", "put right")):
+        if found := source.problems.of(severity):
+            kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each.kind for each in found).items())
+            say(f"warning: {plural(len(found), 'fault')} in the data, {outcome} ({kinds}). See `augforge inspect`.")
+
+
+def _refuse_own_output(recipe: Recipe, folder: RunFolder) -> None:
+    for path in recipe.data.local_paths():
+        if path == folder.path.resolve() or path.is_relative_to(folder.dataset.resolve()):
+            raise UserError(f"the run would be written over its own data, {path}. Choose another --out.")
+
+
+def _prepare_checks(recipe: Recipe, source: Source) -> None:
+    clean = {split: sum(not record.leaked for record in records) for split, records in source.splits.items()}
+    faults = Faults(recipe.document)
+    for check in recipe.checks:
+        with faults.at(check.at):
+            check.build().prepare(clean)
+    faults.raise_any()

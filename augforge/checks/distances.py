@@ -1,0 +1,30 @@
+"""Distances between two sets of feature vectors."""
+
+import numpy as np
+
+
+def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """pytorch-fid's value, without its matrix square root, which is slow and fragile below 2,048 images.
+
+    With centred features A and B, the trace of that root is the sum of the singular values of A Bᵀ.
+    """
+    first, second = first.astype(np.float64), second.astype(np.float64)
+    a, b = ((each - each.mean(axis=0)) / np.sqrt(len(each) - 1) for each in (first, second))
+    # Past the feature count, a square factor has the same covariance and keeps the product small.
+    a, b = (np.asarray(np.linalg.qr(each, mode="r")) if len(each) > each.shape[1] else each for each in (a, b))
+    shift = ((first.mean(axis=0) - second.mean(axis=0)) ** 2).sum()
+    spread = (a**2).sum() + (b**2).sum() - 2 * np.linalg.svd(a @ b.T, compute_uv=False).sum()
+    return max(0.0, float(shift + spread))
+
+
+def kernel_distance(first: np.ndarray, second: np.ndarray) -> float:
+    """KID: the unbiased squared MMD under a cubic kernel, over all pairs. It can be a little below zero."""
+    first, second = first.astype(np.float64), second.astype(np.float64)
+
+    def mean_kernel(a: np.ndarray, b: np.ndarray) -> float:
+        total = sum(((a[start : start + 1024] @ b.T / a.shape[1] + 1) ** 3).sum() for start in range(0, len(a), 1024))
+        if a is not b:
+            return float(total / (len(a) * len(b)))
+        return float((total - (((a**2).sum(axis=1) / a.shape[1] + 1) ** 3).sum()) / (len(a) * (len(a) - 1)))
+
+    return mean_kernel(first, first) + mean_kernel(second, second) - 2 * mean_kernel(first, second)

@@ -1,0 +1,71 @@
+"""Feature vectors of pictures, each computed once and kept in the cache."""
+
+import sqlite3
+from collections.abc import Iterable
+from contextlib import closing
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from augforge.checks.weights import fid_weights, hub_weights
+from augforge.images import decode
+from augforge.progress import progress
+from augforge.seeds import digest
+from augforge.storage import cache_dir
+
+FeatureName = Literal["inception-tv", "inception-fid"]
+
+CPU_BATCH, GPU_BATCH = 8, 64
+
+
+def weights_of(name: FeatureName) -> Path:
+    return fid_weights() if name == "inception-fid" else hub_weights("timm/inception_v3.tv_in1k")
+
+
+class Features:
+    def __init__(self, name: FeatureName, device: str) -> None:
+        self.name, self.device = name, device
+        self.weights = weights_of(name)
+        self.store = cache_dir("features") / f"{name}-{digest(self.weights.read_bytes())}.sqlite"
+
+    def of(self, images: Iterable[bytes], count: int, what: str) -> np.ndarray:
+        """(count, D) features of encoded images."""
+        stream, vectors = iter(images), []
+        with (
+            closing(sqlite3.connect(self.store, timeout=600)) as store,
+            progress(f"Features of {what}", count) as advance,
+        ):
+            store.execute("PRAGMA synchronous = OFF")
+            store.execute("CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, vector BLOB)")
+            while batch := list(islice(stream, CPU_BATCH if self.device == "cpu" else GPU_BATCH)):
+                keys = list(map(digest, batch))
+                query = f"SELECT key, vector FROM features WHERE key IN ({','.join('?' * len(keys))})"
+                known = dict(store.execute(query, keys))
+                if missing := {key: data for key, data in zip(keys, batch, strict=True) if key not in known}:
+                    made = dict(zip(missing, map(np.ndarray.tobytes, self._compute(missing.values())), strict=True))
+                    with store:
+                        store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made.items())
+                    known |= made
+                vectors += [np.frombuffer(known[key], np.float32) for key in keys]
+                advance(len(batch))
+        return np.stack(vectors)
+
+    @cached_property
+    def _network(self) -> Any:
+        import torch
+
+        from augforge.checks.networks import Inception
+
+        network = Inception(self.weights, published=self.name == "inception-fid")
+        return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def _compute(self, images: Iterable[bytes]) -> np.ndarray:
+        import torch
+
+        with torch.inference_mode():
+            batch = torch.stack([self._network.prepare(decode(data)) for data in images])
+            features = self._network(batch.to(self.device, memory_format=torch.channels_last))
+        return np.asarray(features.float().cpu().numpy())

@@ -1,0 +1,42 @@
+"""The networks that turn pictures into features."""
+
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+import torchvision
+from pytorch_fid import inception
+from safetensors.torch import load_file
+from torch import nn
+from torch.nn.functional import interpolate
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+
+class Inception(nn.Module):
+    """pytorch-fid's network, with its published weights or with torchvision's."""
+
+    def __init__(self, weights: Path, published: bool) -> None:
+        super().__init__()
+        # InceptionV3 downloads on construction and takes no weights, so its loader is swapped out.
+        if published:
+            state = torch.load(weights, map_location="cpu", weights_only=True)
+            swap: Any = patch.object(inception, "load_state_dict_from_url", return_value=state)
+        else:
+            network = torchvision.models.inception_v3(init_weights=False)
+            network.load_state_dict(load_file(weights))
+            swap = patch.object(inception, "_inception_v3", return_value=network)
+        with swap:
+            self.network = inception.InceptionV3(resize_input=False, use_fid_inception=published).eval()
+        for block in list(self.network.modules()):
+            if isinstance(block, torchvision.models.inception.BasicConv2d):
+                block.conv, block.bn = fuse_conv_bn_eval(block.conv, block.bn), nn.Identity()
+
+    def prepare(self, image: np.ndarray) -> torch.Tensor:
+        """Resized exactly as pytorch-fid does: another filter moves FID by several points."""
+        pixels = torch.tensor(image).permute(2, 0, 1)[None] / 255
+        return interpolate(pixels, (299, 299), mode="bilinear", align_corners=False)[0]
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return self.network(images)[0].flatten(1)

@@ -1,0 +1,42 @@
+"""Where pretrained weights come from. One network is never swapped for another."""
+
+from pathlib import Path
+
+from augforge.errors import AugforgeError, OptionError
+from augforge.storage import cache_dir
+
+FID_WEIGHTS_FILE = "pt_inception-2015-12-05-6726825d.pth"
+
+
+def hub_weights(repository: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    folder = cache_dir("hub")
+    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", folder), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder))
+    except Exception as error:
+        raise AugforgeError(
+            f"the weights {repository} could not be fetched from huggingface.co: {error}\n"
+            "Connect once to cache them, or pass --no-checks."
+        ) from error
+
+
+def fid_weights() -> Path:
+    """pytorch-fid's published weights. A copy that pytorch-fid itself downloaded will do."""
+    import torch
+    from pytorch_fid import inception
+
+    ours = cache_dir("weights") / FID_WEIGHTS_FILE
+    for path in (ours, Path(torch.hub.get_dir(), "checkpoints", FID_WEIGHTS_FILE)):
+        if path.is_file():
+            return path
+    try:
+        torch.hub.download_url_to_file(inception.FID_WEIGHTS_URL, str(ours), hash_prefix=ours.stem[-8:])
+    except (OSError, RuntimeError) as error:
+        raise OptionError(
+            f"the inception-fid weights could not be downloaded ({error}). Save {inception.FID_WEIGHTS_URL} "
+            f"as {ours}, or use the inception-tv features, whose values differ."
+        ) from error
+    return ours

@@ -1,0 +1,24 @@
+"""The command line: parse, call, print. Commands import what they need when they run, so that help is instant."""
+
+import click
+
+from augforge import __version__
+from augforge.cli import building, datasets, plugins, scores
+from augforge.cli.common import Command, debug_option
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="augforge")
+@debug_option
+def main() -> None:
+    """Augment a small detection dataset, keep its boxes right, and score the result.
+
+    Start with `augforge run demo`, or with `augforge init DATA` for your own data.
+    DATA is a folder, a zip, a data.yaml, a Hub id, or `demo`.
+    """
+
+
+for _module in (building, datasets, plugins, scores):
+    for _command in vars(_module).values():
+        if isinstance(_command, Command):
+            main.add_command(_command)

@@ -1,0 +1,131 @@
+"""`run`, `preview` and `init`."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from augforge.cli.common import (
+    Command,
+    data_option,
+    data_options,
+    data_set_option,
+    device_option,
+    set_option,
+    show,
+    show_table,
+)
+from augforge.cli.scores import show_checks
+from augforge.errors import UserError, plural
+
+if TYPE_CHECKING:
+    from augforge.engine.run import Run
+
+
+@click.command(cls=Command)
+@click.argument("recipe")
+@data_option
+@click.option("--out", type=click.Path(path_type=Path), help="The run folder.  [default: runs/<recipe name>]")
+@set_option
+@click.option("--no-checks", is_flag=True, help="Build the dataset only.")
+@click.option("--workers", type=click.IntRange(min=1), help="Processes.  [default: one a core, up to 16]")
+@device_option
+@click.option("--overwrite", is_flag=True, help="Replace another recipe's run in --out.")
+def run(
+    recipe: str,
+    data: str | None,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    no_checks: bool,
+    workers: int | None,
+    device: str,
+    overwrite: bool,
+) -> None:
+    """Build a recipe's dataset and run its checks.
+
+    RECIPE is a file, or the name of a shipped recipe, such as demo or deeptrash.
+    """
+    from augforge import api
+    from augforge.recipe.load import load_recipe
+
+    loaded = load_recipe(recipe, overrides, data)
+    finished = api.run(loaded, out=out, checks=not no_checks, workers=workers, device=device, overwrite=overwrite)
+    _show_counts(finished)
+    show_checks(finished, [] if no_checks else loaded.checks)
+    flags = [*(["--data", data] if data else []), *(word for each in overrides for word in ("--set", each))]
+    path = finished.path
+    show(f"\nThe dataset is in {path / 'dataset'}. Next:")
+    show(f"  {shlex.join(['augforge', 'preview', recipe, *flags])}")
+    target = "yolo" if finished.manifest["splits"]["train"]["boxes"] else "imagefolder"
+    show(f"  {shlex.join(['augforge', 'export', str(path), '--format', target, '--to', f'{path}-{target}'])}")
+
+
+def _show_counts(finished: "Run") -> None:
+    manifest = finished.manifest
+    columns = ("rows", "boxes", "boxes_clipped", "boxes_dropped", "redrawn", "skipped")
+    rows = [[f"train/{name}", *(counts[key] for key in columns)] for name, counts in manifest["branches"].items()]
+    held_out = {split: counts for split, counts in manifest["splits"].items() if split != "train"}
+    rows += [[split, counts["rows"], counts["boxes"], "", "", "", ""] for split, counts in held_out.items()]
+    show_table(["", *(key.removeprefix("boxes_") for key in columns)], rows)
+    for name, counts in manifest["branches"].items():
+        if counts["unchanged"]:
+            show(f"{name}: {plural(counts['unchanged'], 'output')} equal to the source, as no transform changed it.")
+    if manifest["skipped"]:
+        show("run.json lists the skipped outputs, with reasons.")
+    for split, counts in held_out.items():
+        if counts["leaked"]:
+            show(f"{split}: {counts['leaked']:,} of {counts['rows']:,} leak from train. Checks leave them out.")
+
+
+@click.command(cls=Command)
+@click.argument("recipe")
+@data_option
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: preview-<recipe name>.png]")
+@set_option
+@click.option("--count", default=6, show_default=True, type=click.IntRange(1, 64), help="Source images.")
+@device_option
+def preview(
+    recipe: str, data: str | None, out: Path | None, overrides: tuple[str, ...], count: int, device: str
+) -> None:
+    """Draw a few outputs of each branch beside their sources."""
+    from augforge import api
+    from augforge.recipe.load import load_recipe
+    from augforge.storage import appearing
+    from augforge.views.preview import SHEET_MARK, png_mark, preview_sheet
+
+    loaded = load_recipe(recipe, overrides, data)
+    out = out or Path(f"preview-{loaded.name}.png")
+    if out.exists() and SHEET_MARK.encode() not in out.read_bytes()[:200]:
+        raise UserError(f"{out} exists and is not a preview. Choose another --out.")
+    step_device = api.device_for(loaded, device)
+    sheet = preview_sheet(loaded, api.load_source(loaded), step_device, count)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with appearing(out) as partial:
+        sheet.save(partial, "PNG", pnginfo=png_mark())
+    show(str(out))
+
+
+@click.command(cls=Command)
+@click.argument("data")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: <dataset name>.yaml]")
+@data_set_option
+def init(data: str, out: Path | None, overrides: tuple[str, ...]) -> None:
+    """Write a commented starting recipe that suits a dataset."""
+    from augforge.api import report_problems
+    from augforge.data.load import gather
+    from augforge.recipe.starter import recipe_name, starter_recipe
+
+    out = out or Path(f"{recipe_name(data)}.yaml")
+    if out.exists():
+        raise UserError(f"{out} exists. Choose another --out.")
+    options, seed = data_options(data, overrides)
+    source = gather(options, seed)
+    if not source.splits:
+        source.problems.raise_errors("Fix them and try again.")
+    report_problems(source)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    out.write_text(starter_recipe(source, options), encoding="utf-8")
+    show(f"Wrote {out}. Next:")
+    for command in ("preview", "run"):
+        show(f"  {shlex.join(['augforge', command, str(out)])}")

@@ -1,0 +1,89 @@
+"""What all commands share: exit statuses, common options, and plain output."""
+
+import json
+import re
+import sys
+import traceback
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from augforge.errors import AugforgeError
+
+if TYPE_CHECKING:
+    from augforge.data.options import DataOptions
+
+
+def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
+    context.meta["debug"] = value or context.meta.get("debug", False)
+
+
+debug_option = click.option(
+    "--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show a traceback on failure."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+data_option = click.option("--data", metavar="DATA", help="Use this data in place of the recipe's.")
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change the recipe: branches.classical.copies=4."
+)
+data_set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Give a data option: data.box_format=xyxy."
+)
+
+
+class Command(click.Command):
+    def __init__(self, *arguments: Any, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        debug_option(self)
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            message, status = "interrupted. Finished work is kept; the same command goes on from there.", 1
+        except Exception as error:
+            if context.meta["debug"]:
+                traceback.print_exc()
+            if isinstance(error, AugforgeError):
+                message, status = str(error), error.exit_status
+            else:
+                message, status = f"{type(error).__name__}: {error}\n--debug shows where.", 1
+        show(f"error: {message}", err=True)
+        sys.exit(status)
+
+
+def show(text: str = "", err: bool = False) -> None:
+    """Names from a dataset are printed as text, never as terminal codes."""
+    click.echo(
+        re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text), err=err
+    )
+
+
+def show_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2))
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """The first column is text; the others are numbers, aligned right."""
+    cells = [list(header), *([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        show("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+
+
+def data_options(data: str, overrides: Sequence[str] = ()) -> tuple["DataOptions", int]:
+    """The options and seed for a DATA argument, which may also be a recipe, to use its `data:` section."""
+    from augforge.recipe.load import load_recipe
+
+    path = Path(data)
+    is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
+    if is_yaml and re.search(rb"^\W*branches\W*:", path.read_bytes(), re.M):
+        recipe = load_recipe(path, overrides)
+    else:
+        recipe = load_recipe({"data": data, "branches": {"original": {}}}, overrides)
+    return recipe.data, recipe.seed

@@ -1,0 +1,56 @@
+"""`fid`, and how checks are shown."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from augforge.cli.common import Command, device_option, json_option, show, show_json
+from augforge.errors import UserError
+
+if TYPE_CHECKING:
+    from augforge.engine.run import Run
+    from augforge.recipe.schema import Step
+
+
+def show_checks(finished: "Run", checks: Sequence["Step"]) -> None:
+    results = finished.checks
+    for check in checks:
+        show(f"\n{check.name}: " + "\n  ".join(check.build().summary(results[check.name])))
+
+
+@click.command(cls=Command)
+@click.argument("first", metavar="A")
+@click.argument("second", metavar="B")
+@click.option(
+    "--features", default="inception-tv", show_default=True, type=click.Choice(["inception-tv", "inception-fid"])
+)
+@click.option("--n", "limit", type=click.IntRange(min=2), help="Use at most this many images a side, chosen by seed.")
+@device_option
+@json_option
+def fid(first: str, second: str, features: Any, limit: int | None, device: str, as_json: bool) -> None:
+    """Compare two sets of images by FID and KID.
+
+    A and B are any datasets; their labels are ignored. Name one split as in runs/demo:validation.
+    """
+    from augforge.checks.distances import frechet_distance, kernel_distance
+    from augforge.checks.features import Features
+    from augforge.data.load import image_set, sample_of
+    from augforge.devices import check_device_name, resolve_device
+
+    check_device_name(device)
+    sources = [image_set(name) for name in (first, second)]
+    sets = [sample_of(source.records(), limit, 0) for source in sources]
+    for name, records in zip((first, second), sets, strict=True):
+        if len(records) < 2:
+            raise UserError(f"{name} holds one image, and FID needs at least 2.")
+    network = Features(features, resolve_device(device))
+    a, b = (
+        network.of((each.read() for each in records), len(records), name)
+        for name, records in zip("AB", sets, strict=True)
+    )
+    result = {"fid": frechet_distance(a, b), "kid": kernel_distance(a, b), "features": features, "n": [len(a), len(b)]}
+    if as_json:
+        show_json(result)
+    else:
+        show(f"FID {result['fid']:.2f}, KID {result['kid']:.4f} ({features}; {len(a):,} and {len(b):,} images)")

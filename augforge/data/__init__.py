@@ -1,0 +1,1 @@
+"""Datasets in and out: readers, the audit, splits, writers and the demo scenes."""

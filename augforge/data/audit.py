@@ -1,0 +1,101 @@
+"""What `augforge inspect` reports."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from augforge.data.problems import Problems, Where
+from augforge.data.records import Record, Source
+
+SIZE_BANDS = {"small": 32, "medium": 96, "large": np.inf}  # COCO's, on the square root of the area
+SAME_PICTURE = 3  # grey levels between thumbnails; a moved chess piece differs by far more
+SAME_BOX = 0.9  # intersection over union
+
+
+def audit(source: Source) -> dict[str, Any]:
+    families = defaultdict(list)
+    for split, records in source.splits.items():
+        for record in records:
+            families[record.copies].append((split, record))
+    problems = Problems(source.problems)
+    duplicates = []
+    for family in (family for family in families.values() if len(family) > 1):
+        conflicts = list(_conflicts([record for _, record in family]))
+        for first, second in conflicts:
+            where = Where(f"{source.name}/{second.id}")
+            problems.warn("labels_disagree", where, f"the same picture as {first.id}, with different labels.")
+        duplicates.append(
+            {
+                "images": [record.id for _, record in family],
+                "splits": [split for split, _ in family],
+                "labels_disagree": bool(conflicts),
+            }
+        )
+    return {
+        "format": source.format,
+        "classes": source.classes,
+        "splits": {split: _describe(records, source.classes) for split, records in source.splits.items()},
+        "box_sizes": _box_sizes(source.records()),
+        "duplicates": duplicates,
+        "leaks": [
+            {"split": split, "image": record.id}
+            for split, records in source.splits.items()
+            for record in records
+            if record.leaked
+        ],
+        "problems": [problem.as_json() for problem in problems],
+    }
+
+
+def _describe(records: list[Record], classes: list[str]) -> dict[str, Any]:
+    counts: Counter[int] = Counter()
+    for record in records:
+        counts.update(record.class_counts())
+    return {
+        "images": len(records),
+        "boxes": sum(len(record.boxes or ()) for record in records),
+        "leaked": sum(record.leaked for record in records),
+        "backgrounds": sum(record.boxes is not None and not record.boxes for record in records),
+        "not_annotated": sum(record.boxes is None and record.label is None for record in records),
+        "classes": {name: counts[index] for index, name in enumerate(classes)},
+    }
+
+
+def _box_sizes(records: list[Record]) -> dict[str, Any] | None:
+    sides = [np.sqrt(record.boxes.sizes.prod(axis=1)) for record in records if record.boxes]
+    if not sides:
+        return None
+    side = np.concatenate(sides)
+    bands = np.histogram(side, [0, *SIZE_BANDS.values()])[0].tolist()
+    spread = np.percentile(side, [0, 50, 100]).round(1).tolist()
+    return dict(zip([*SIZE_BANDS, "min_px", "median_px", "max_px"], bands + spread, strict=True))
+
+
+def _conflicts(family: list[Record]) -> Iterator[tuple[Record, Record]]:
+    """Pairs that show the very same picture, not just a like one, under different labels."""
+    pictures = np.array([record.thumbnail for record in family], np.int16)
+    order = np.argsort(pictures.sum(axis=(1, 2)), kind="stable")  # twins end up side by side
+    for position, index in enumerate(order):
+        earlier = order[max(0, position - 50) : position]
+        twins = earlier[np.abs(pictures[earlier] - pictures[index]).max(axis=(1, 2)) <= SAME_PICTURE]
+        if rival := next((family[twin] for twin in twins if _disagree(family[twin], family[index])), None):
+            yield rival, family[index]
+
+
+def _disagree(first: Record, second: Record) -> bool:
+    if first.label != second.label:
+        return None not in (first.label, second.label)
+    if first.boxes is None or second.boxes is None:
+        return False
+    if first.class_counts() != second.class_counts():
+        return True
+    if not first.boxes:
+        return False
+    a = (first.boxes.xyxy / ((first.width, first.height) * 2))[:, None]
+    b = (second.boxes.xyxy / ((second.width, second.height) * 2))[None]
+    shared = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
+    areas = (a[..., 2:] - a[..., :2]).prod(axis=2) + (b[..., 2:] - b[..., :2]).prod(axis=2)
+    match = (shared / (areas - shared) >= SAME_BOX) & (first.boxes.labels[:, None] == second.boxes.labels)
+    return not (match.any(axis=0).all() and match.any(axis=1).all())

@@ -1,0 +1,142 @@
+"""Load the data that a recipe asks for: read, rename classes, settle, split, limit, and mark leaks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from augforge.boxes import Boxes
+from augforge.data.locate import read_dataset
+from augforge.data.options import DataOptions, DatasetOptions, Part
+from augforge.data.problems import Problems, Where
+from augforge.data.records import SPLITS, Entry, Reading, Record, Source
+from augforge.data.settle import settle
+from augforge.data.splits import mark_groups, resplit
+from augforge.data.tree import split_of_folder
+from augforge.errors import UserError, plural, suggest
+from augforge.seeds import derive_seed
+
+Item = TypeVar("Item", Entry, Record)
+EVERY_OTHER_CLASS = "*"
+
+
+def load(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source:
+    """Sound records, grouped and with leaks marked. Faults stop it unless `on_error` is `skip`."""
+    source = gather(options, seed, in_memory)
+    if options.on_error == "stop" or not source.splits:
+        source.problems.raise_errors()
+    return source
+
+
+def gather(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source:
+    """As `load`, but faults are only recorded."""
+    parts: dict[str, Part] = {split: part for split in SPLITS if (part := getattr(options, split))}
+    limits: dict[Any, int] = {"train": options.limit} if isinstance(options.limit, int) else options.limit or {}
+    source = Source(options.path or "dataset", "", [], {}, Problems())
+    borrowed = {split: part for split, part in parts.items() if not part.path}
+    sets: list[tuple[DatasetOptions, dict[str, Part], Any]] = []
+    if options.path or in_memory is not None or borrowed or not parts:
+        sets.append((options, borrowed, in_memory))
+    sets += [(part, {split: part}, None) for split, part in parts.items() if part.path]
+    for dataset, wanted, memory in sets:
+        name = dataset.path or "dataset"
+        chosen, reading = read_dataset(dataset, source.problems, memory)
+        if not reading.entries:
+            source.problems.raise_errors("Fix them and try again.")
+            raise UserError(f"{name}: no images were found in it, reading it as {chosen}.")
+        _rename_classes(reading, dataset.classes, name)
+        kept = [split for split in SPLITS if split not in parts] if dataset is options else []
+        reading.entries = _select(reading.entries, wanted, kept, name)
+        if not options.split:  # then the images past the limit need not be opened
+            by_split = {split: [entry for entry in reading.entries if entry.split == split] for split in SPLITS}
+            reading.entries = [
+                entry for split in SPLITS for entry in sample_of(by_split[split], limits.get(split), seed)
+            ]
+        if not source.format:
+            source.name, source.format = name, chosen
+        _merge(source, reading, settle(reading, source.problems, name), name)
+    source.splits = {split: source.splits[split] for split in SPLITS if split in source.splits}
+    if options.split:
+        made = resplit(
+            source, options.split, seed, [split for split in source.splits if split not in parts or split == "train"]
+        )
+        source.splits = {split: sample_of(records, limits.get(split), seed) for split, records in made.items()}
+    mark_groups(source, options.split)
+    return source
+
+
+def image_set(name: str) -> Source:
+    """A dataset's images without their labels: all of them, or one split as in `runs/demo:validation`."""
+    path, _, word = name.rpartition(":")
+    split = split_of_folder(word) if path and not Path(name).exists() else None
+    problems = Problems()
+    options = DatasetOptions(path=path if split else name)
+    chosen, reading = read_dataset(options, Problems(), labels=False)
+    entries = [
+        Entry(each.id, each.path, each.where, each.split) for each in reading.entries if split in (None, each.split)
+    ]
+    if not entries:
+        raise UserError(f"{name}: no images were found in it.")
+    splits = settle(Reading(entries), problems, name)
+    problems.raise_errors("Fix or remove them.")
+    return Source(name, chosen, [], splits, problems, [reading.keep_alive])
+
+
+def sample_of(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
+    """A seeded choice, in the given order. A larger limit keeps all that a smaller one chose."""
+    if limit is None or limit >= len(items):
+        return list(items)
+    ranked = sorted(range(len(items)), key=lambda index: derive_seed(seed, "limit", items[index].id))
+    return [items[index] for index in sorted(ranked[:limit])]
+
+
+def _rename_classes(reading: Reading, changes: dict[str, str | None], name: str) -> None:
+    for old in changes:
+        if old != EVERY_OTHER_CLASS and old not in reading.classes:
+            raise UserError(f'data.classes: {name} has no class "{old}".{suggest(old, reading.classes)}')
+    new = {old: changes.get(old, changes.get(EVERY_OTHER_CLASS, old)) for old in reading.classes}
+    reading.classes = list(dict.fromkeys(label for label in new.values() if label is not None))
+    if not changes:
+        return
+    if not reading.classes:
+        raise UserError(f"data.classes: no class of {name} is left.")
+    reading.entries = [entry for entry in reading.entries if entry.label is None or new[entry.label] is not None]
+    for entry in reading.entries:
+        entry.label = None if entry.label is None else new[entry.label]
+        if entry.marks:
+            entry.marks = [replace(mark, name=to) for mark in entry.marks if (to := new[mark.name]) is not None]
+
+
+def _select(entries: list[Entry], wanted: dict[str, Part], kept: list[str], name: str) -> list[Entry]:
+    """The entries of the `kept` splits, and those that `wanted` moves to another split."""
+    present = [split for split in SPLITS if any(entry.split == split for entry in entries)]
+    moved = []
+    for split, part in wanted.items():
+        use = part.use or (present[0] if len(present) == 1 else split)
+        if use not in present:
+            raise UserError(f"data.{split}: {name} has no {use} split. Set `use:` to one of: {', '.join(present)}.")
+        moved += [replace(entry, split=split) for entry in entries if entry.split == use]
+        kept = [each for each in kept if each != use]
+    return [entry for entry in entries if entry.split in kept] + moved
+
+
+def _merge(source: Source, reading: Reading, splits: dict[str, list[Record]], name: str) -> None:
+    """Add one dataset's splits. Classes are matched by name, never by number."""
+    unknown = [label for label in reading.classes if label not in source.classes]
+    if source.classes and unknown:
+        if len(unknown) == len(reading.classes):
+            raise UserError(
+                f"{name} shares no class with {source.name}: {', '.join(unknown)} against "
+                f"{', '.join(source.classes)}. Give them the same names with `classes:`."
+            )
+        message = f"{plural(len(unknown), 'class')} that {source.name} lacks: {', '.join(unknown)}."
+        source.problems.note("extra_classes", Where(name), message)
+    source.classes += unknown
+    source.keep_alive.append(reading.keep_alive)
+    numbers = [source.classes.index(label) for label in reading.classes]
+    if numbers != list(range(len(numbers))):
+        for record in (record for records in splits.values() for record in records):
+            record.label = None if record.label is None else numbers[record.label]
+            if record.boxes:
+                record.boxes = Boxes(record.boxes.xyxy, [numbers[label] for label in record.boxes.labels])
+    source.splits |= splits

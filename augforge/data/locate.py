@@ -1,0 +1,71 @@
+"""From what the user typed to a reading of that dataset."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from augforge.data import readers
+from augforge.data.archive import unpack
+from augforge.data.options import DatasetOptions
+from augforge.data.problems import Problems
+from augforge.data.records import Reading
+from augforge.data.tree import RUN_MARK, Tree, suffix
+from augforge.errors import UserError, suggest
+
+DEMO = "demo"
+FILE_SUFFIXES = (".zip", ".yaml", ".yml", ".json", ".csv", ".parquet")
+
+
+def is_run(path: Path) -> bool:
+    return (path / "run.json").is_file() and ((path / "dataset").is_dir() or (path / RUN_MARK).is_dir())
+
+
+def read_dataset(
+    options: DatasetOptions, problems: Problems, in_memory: Any = None, labels: bool = True
+) -> tuple[str, Reading]:
+    """The format's name and all that its reader found."""
+    if in_memory is not None:
+        return "huggingface", readers.huggingface.read_dataset(in_memory, "dataset", options, problems)
+    if not options.path:
+        raise UserError("no data was given. Set `data:` in the recipe, or pass --data.")
+    name = options.path.rstrip("/\\") or options.path
+    path = Path(options.path).expanduser()
+    if options.path == DEMO:
+        from augforge.data.demo import demo_folder
+
+        path = demo_folder()
+    elif not path.exists():
+        if options.download or not _could_be_on_hub(name):
+            raise UserError(_missing(path, options.download))
+        return "huggingface", readers.huggingface.read_hub(name, options, problems)
+    elif is_run(path):
+        path, name = path / "dataset", f"{name}/dataset"
+    if path.is_dir():
+        tree = Tree(path, name)
+    elif suffix(name) == ".zip":
+        tree = Tree(unpack(path), name)
+    elif suffix(name) in (".yaml", ".yml"):
+        return "yolo", readers.yolo.read_named_yaml(path, options, problems)
+    else:
+        raise UserError(f"{name}: expected a folder, a .zip or a data.yaml. Give the folder that holds the dataset.")
+    if not labels and not readers.huggingface.detect(tree):
+        return "images", readers.READERS["images"](tree, options, problems)
+    chosen = options.format or readers.detect(tree, problems)
+    return chosen, readers.READERS[chosen](tree, options, problems)
+
+
+def _could_be_on_hub(name: str) -> bool:
+    """A mistyped local path should not be sent to the Hub."""
+    shaped = re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) is not None
+    return shaped and suffix(name) not in FILE_SUFFIXES and not Path(name).parent.is_dir()
+
+
+def _missing(path: Path, download: str | None) -> str:
+    if download:
+        return (
+            f"the data is not at {path}.\nDownload it from {download}\n"
+            f"and unpack it into {path}, or point to your copy, folder or zip, with --data."
+        )
+    siblings = [str(item) for item in path.parent.iterdir()] if path.parent.is_dir() else []
+    hint = suggest(path, siblings)
+    return f"{path}: no such file or folder.{hint if hint.endswith('?') else ''}"

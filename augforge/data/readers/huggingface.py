@@ -1,0 +1,133 @@
+"""Hugging Face datasets: in memory, on disk or on the Hub."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from augforge.data.options import DatasetOptions
+from augforge.data.problems import Problems, Where
+from augforge.data.readers.rows import RowReader, flatten
+from augforge.data.records import INHERITED_GROUP, Entry, Reading
+from augforge.data.tree import Tree, basename, split_of_folder
+from augforge.errors import UserError, suggest
+from augforge.storage import cache_dir
+
+BATCH_ROWS = 32
+
+
+def library() -> Any:
+    """`datasets`, with its download counter off even if the caller imported it before augforge."""
+    import datasets
+
+    datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] == "1"
+    return datasets
+
+
+def _is_saved(tree: Tree) -> bool:
+    return "dataset_dict.json" in tree.files or {"state.json", "dataset_info.json"} <= set(tree.files)
+
+
+def detect(tree: Tree) -> bool:
+    tables = [file for file in tree.with_suffix(".parquet") if basename(file) != "metadata.parquet"]
+    return _is_saved(tree) or len(tables) > len(tree.images)
+
+
+def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
+    datasets = library()
+    try:
+        if _is_saved(tree):
+            dataset = datasets.load_from_disk(str(tree.root))
+        else:  # streamed, so that no second copy lands in the library's cache
+            dataset = datasets.load_dataset(str(tree.root), options.config, streaming=True)
+        return read_dataset(dataset, tree.name, options, problems, tree)
+    except (OSError, ValueError) as error:
+        raise UserError(f"{tree.name}: not a whole Hugging Face dataset: {error}") from error
+
+
+def read_hub(name: str, options: DatasetOptions, problems: Problems) -> Reading:
+    try:
+        dataset = library().load_dataset(name, options.config)
+    except Exception as error:
+        raise UserError(f"{name}: no such file or folder, and the Hub gave no such dataset: {error}") from error
+    return read_dataset(dataset, name, options, problems)
+
+
+def read_dataset(
+    dataset: Any, name: str, options: DatasetOptions, problems: Problems, tree: Tree | None = None
+) -> Reading:
+    splits = dataset if isinstance(dataset, dict) else {"train": dataset}
+    if not splits or not all(hasattr(part, "features") for part in splits.values()):
+        raise UserError(f"data must be a path, a datasets.Dataset or a DatasetDict, not {type(dataset).__name__}.")
+    # Workers read files, so embedded images are laid out as files for as long as they are needed.
+    spool = tempfile.TemporaryDirectory(dir=cache_dir("tmp"))
+    entries: list[Entry] = []
+    labels = None
+    for key, part in sorted(splits.items(), key=lambda item: item[0] != "train"):
+        split = split_of_folder(str(key)) or ("train" if len(splits) == 1 else None)
+        if not split:
+            problems.note("not_listed", Where(name), f'the split "{key}" is not train, validation or test; left out.')
+            continue
+        column = _image_column(part.features, options, name)
+        names = _class_names({path: each for path, each in part.features.items() if path != column})
+        labels = labels or RowReader(names, options.columns, Where(name), problems)
+        first, labels.names = (labels.names, labels.names | names)  # splits may number their classes differently
+        for index, row in enumerate(_rows(part)):
+            where = Where(name, item=f"{key} row {index}")
+            entry = Entry(f"{key}/{index}", f"{spool.name}/{len(entries)}", where, split)
+            entries.append(entry)
+            _place_image(entry, row.pop(column), tree)
+            labels.annotate(entry, flatten(row), where)
+            if labels.own:
+                entry.columns[INHERITED_GROUP] = row.get("group")
+        labels.names = first
+    reading = labels.reading(entries, options.box_format) if labels else Reading([])
+    reading.keep_alive = spool
+    return reading
+
+
+def _rows(part: Any) -> Iterator[dict[str, Any]]:
+    """Raw rows. Decoding would apply the EXIF rotation, leave the boxes alone and lose the bytes."""
+    for batch in part.with_format("arrow").iter(batch_size=BATCH_ROWS):
+        yield from batch.to_pylist()
+
+
+def _image_column(features: Any, options: DatasetOptions, name: str) -> str:
+    if given := options.columns.image:
+        if given not in features:
+            raise UserError(f'data.columns.image: {name} has no column "{given}".{suggest(given, features)}')
+        return given
+    images = [column for column, feature in features.items() if type(feature).__name__ == "Image"]
+    if len(images) != 1 and "image" not in features:
+        raise UserError(
+            f"{name}: which column holds the images? Set `columns.image` to one of: {', '.join(images or features)}."
+        )
+    return str(images[0]) if len(images) == 1 else "image"
+
+
+def _class_names(feature: Any, path: str = "") -> dict[str, list[str] | None]:
+    if isinstance(feature, dict):
+        dot = "." if path else ""
+        return {
+            key: names
+            for name, each in feature.items()
+            for key, names in _class_names(each, f"{path}{dot}{name}").items()
+        }
+    if hasattr(feature, "feature"):
+        return _class_names(feature.feature, path)
+    return {path: getattr(feature, "names", None)}
+
+
+def _place_image(entry: Entry, value: Any, tree: Tree | None) -> None:
+    data, path = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, value)
+    if isinstance(data, bytes) or not isinstance(path, str):
+        Path(entry.path).write_bytes(data if isinstance(data, bytes) else b"")
+    elif tree:  # a path in a stored dataset may not lead outside it
+        if image := tree.find_image(path, ""):
+            entry.path = tree.path(image)
+    elif "://" in path:  # inside an archive or on the Hub
+        with library().utils.file_utils.xopen(path, "rb") as stream:
+            Path(entry.path).write_bytes(stream.read())
+    else:
+        entry.path = str(Path(path).absolute())

@@ -1,0 +1,48 @@
+"""Numbers as annotation files hold them, and images that no annotation names."""
+
+from collections.abc import Iterable
+
+from augforge.data.options import DatasetOptions
+from augforge.data.problems import Problems
+from augforge.data.records import Entry
+from augforge.data.tree import BadFile, Tree
+from augforge.errors import plural
+
+
+def number(value: object) -> float:
+    """A decimal comma is accepted: where this is called, a comma can no longer be a separator."""
+    try:
+        return float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
+    except (TypeError, ValueError, OverflowError):
+        raise BadFile(
+            "a value is missing." if value in (None, "") else f'"{str(value)[:40]}" is not a number.'
+        ) from None
+
+
+def declared_size(width: object, height: object) -> tuple[float, float] | None:
+    """None where a tool left the size out or wrote 0."""
+    try:
+        size = number(width), number(height)
+    except BadFile:
+        return None
+    return size if all(0 < side < 1e9 for side in size) else None
+
+
+def sorted_names(names: Iterable[str]) -> list[str]:
+    """Classes for a format that gives no order: numbers by value, then the rest by the alphabet."""
+    return sorted(set(names), key=lambda name: (0, len(name), name) if name.isdigit() else (1, 0, name))
+
+
+def mark_unlabelled(
+    entries: list[Entry], tree: Tree, options: DatasetOptions, problems: Problems, convention: str = "unknown"
+) -> list[Entry]:
+    """Settle what it means that these images have no annotation, and say so."""
+    background = (options.unlabelled or convention) == "background"
+    for entry in entries:
+        entry.marks = [] if background else None
+    if entries:
+        taken, other = ("backgrounds", "unknown") if background else ("not annotated", "background")
+        hint = "" if options.unlabelled else f" `unlabelled: {other}` changes that."
+        message = f"no labels for {plural(len(entries), 'image')}, such as {entries[0].id}; taken as {taken}.{hint}"
+        problems.note("no_labels", tree.where(), message)
+    return entries

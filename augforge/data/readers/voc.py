@@ -1,0 +1,134 @@
+"""Pascal VOC: one XML file for each image."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import replace
+from typing import Any
+
+from lxml import etree
+
+from augforge.data.options import DatasetOptions
+from augforge.data.problems import Problems
+from augforge.data.readers.label_files import lines
+from augforge.data.readers.values import declared_size, mark_unlabelled, number, sorted_names
+from augforge.data.records import Entry, Mark, Reading
+from augforge.data.tree import BadFile, Tree, basename, closest, fold, parent, split_of_folder, split_of_path, stem
+from augforge.errors import UserError
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
+CLASS_ORDER = "labels.txt"
+
+
+def _is_voc(tree: Tree, file: str) -> bool:
+    return re.search(rb"<annotation[\s>/]", tree.data(file, 2048).replace(b"\0", b"")) is not None
+
+
+def detect(tree: Tree) -> bool:
+    return any(_is_voc(tree, file) for file in tree.with_suffix(".xml"))
+
+
+def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
+    files = [
+        file for file in tree.with_suffix(".xml") if fold(stem(file)) in tree.images_by_stem or _is_voc(tree, file)
+    ]
+    if not files:
+        raise UserError(f"{tree.name}: no Pascal VOC file was found. It is XML that starts with <annotation>.")
+    left: Counter[str] = Counter()
+    found: dict[str, Entry] = {}
+    # Files that are named after their image go first; the `filename` inside is often stale.
+    for file in sorted(files, key=lambda file: fold(stem(file)) not in tree.images_by_stem):
+        root = _parse(tree, file, problems)
+        try:
+            image = _image_of(tree, file, "" if root is None else root.findtext("filename", ""))
+        except BadFile as error:
+            problems.error("ambiguous_image", tree.where(file), str(error))
+            continue
+        if not image or image in found:
+            problems.warn("missing_image", tree.where(file), "no image goes with this annotation.")
+            continue
+        found[image] = entry = tree.entry(image, split_of_path(image) or split_of_path(file))
+        entry.faulty = root is None
+        if root is not None:
+            _annotate(entry, root, tree, file, problems, left)
+    problems.left_behind(tree.where(), left)
+    names = sorted_names(mark.name for entry in found.values() for mark in entry.marks or ())
+    masks = re.compile(r"(^|/)Segmentation(Class|Object)/")
+    rest = {image: tree.entry(image) for image in tree.images if image not in found and not masks.search(image)}
+    entries = _by_image_sets(tree, dict(sorted((found | rest).items())), problems)
+    unlabelled = [entry for entry in entries if entry.marks is None and not entry.faulty]
+    mark_unlabelled(unlabelled, tree, options, problems)
+    listed = [name for file in tree.named(CLASS_ORDER)[:1] for name in lines(tree, file) if name]
+    return Reading(entries, listed if set(names) <= set(listed) else names, "xyxy")
+
+
+def _parse(tree: Tree, file: str, problems: Problems) -> Any:
+    try:
+        return etree.fromstring(tree.data(file), etree.XMLParser(resolve_entities=False, no_network=True))
+    except etree.XMLSyntaxError as error:
+        problems.error("bad_label", tree.where(file, error.lineno), f"not valid XML: {error.msg}.")
+        return None
+
+
+def _image_of(tree: Tree, file: str, filename: str) -> str | None:
+    named = basename(filename.strip().replace("\\", "/"))
+    twins = tree.images_by_stem.get(fold(stem(file)), [])
+    twins = [image for image in twins if "Segmentation" not in parent(image)]
+    if not twins:
+        return tree.find_image(filename, file) if named else None
+    exact = [image for image in twins if fold(basename(image)) == fold(named)]
+    return closest(exact, file, file) or closest(twins, file, file)
+
+
+def _annotate(entry: Entry, root: Any, tree: Tree, file: str, problems: Problems, left: Counter[str]) -> None:
+    entry.marks = []
+    entry.declared = declared_size(root.findtext("size/width"), root.findtext("size/height"))
+    for item in root.iterfind("object"):  # direct children only: a `part` has a name and a box of its own
+        where = tree.where(file, item.sourceline)
+        left["parts of objects"] += len(item.findall("part"))
+        left["`difficult` flags"] += item.findtext("difficult", "").strip() == "1"
+        left["attributes"] += item.find("attributes/*") is not None
+        left["outlines"] += item.find("polygon") is not None
+        try:
+            if not (name := item.findtext("name", "").strip()):
+                raise BadFile("the object has no <name>.")
+            if item.find("bndbox") is None:
+                raise BadFile("the object has no <bndbox>.")
+            x1, y1, x2, y2 = (number(item.findtext(f"bndbox/{corner}", "").strip()) for corner in CORNERS)
+        except BadFile as error:
+            entry.fail(problems, "bad_label", where, str(error))
+            continue
+        (x1, x2), (y1, y2) = _edges(x1, x2), _edges(y1, y2)
+        entry.add(Mark(name, (x1, y1, x2, y2), where))
+
+
+def _edges(first: float, last: float) -> tuple[float, float]:
+    """VOC counts pixels from 1 and includes both ends. Equal ends are a stray click, and keep no area."""
+    return first - (first < last), last - (last < first)
+
+
+def _by_image_sets(tree: Tree, entries: dict[str, Entry], problems: Problems) -> list[Entry]:
+    """Splits from ImageSets/Main, where `trainval.txt` only fills in what the others do not list."""
+    files = [file for file in tree.with_suffix(".txt") if re.search(r"(^|/)imagesets(/main)?$", fold(parent(file)))]
+    splits: dict[str, list[str]] = defaultdict(list)
+    for file in sorted(files, key=lambda file: stem(file).lower() == "trainval"):
+        if not (split := split_of_folder(stem(file))):
+            continue
+        for line, name in enumerate(lines(tree, file), 1):
+            twins = tree.images_by_stem.get(fold(basename(name))) or tree.images_by_stem.get(fold(stem(name)), [])
+            twins = [image for image in twins if image in entries]
+            # A name may recur in VOC2007 and VOC2012, or in two subfolders.
+            twins = [
+                image for image in twins if image.startswith(fold(file).partition("imagesets")[0]) or len(twins) == 1
+            ] or twins
+            twins = [image for image in twins if f"/{name}." in f"/{image}"] or twins
+            if name and not twins:
+                problems.warn("missing_image", tree.where(file, line), f'no image "{name}" in the dataset.')
+            for image in twins:
+                if split not in splits[image] and not (splits[image] and stem(file).lower() == "trainval"):
+                    splits[image].append(split)
+    if not splits:
+        return list(entries.values())
+    if unread := [image for image in entries if image not in splits]:
+        message = f"images that no split names are left out ({len(unread):,}), such as {unread[0]}."
+        problems.note("not_listed", tree.where(), message)
+    return [replace(entry, split=split) for image, entry in entries.items() for split in splits.get(image, ())]

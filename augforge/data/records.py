@@ -1,0 +1,121 @@
+"""What a reader finds (entries), and what the rest of augforge works with (records)."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from augforge.boxes import Boxes
+from augforge.data.problems import Problems, Where
+from augforge.errors import UserError
+from augforge.seeds import digest, fingerprint
+
+SPLITS = ("train", "validation", "test")
+# An earlier run's rows bring their group, which holds an output to its source however it was changed.
+INHERITED_GROUP = "augforge_group"
+
+
+@dataclass(slots=True)
+class Mark:
+    """One box as its file gives it."""
+
+    name: str
+    values: tuple[float, ...]
+    where: Where
+
+
+@dataclass(slots=True)
+class Entry:
+    """One image as a reader found it. `marks` is empty for a background and None if not annotated."""
+
+    id: str
+    path: str
+    where: Where
+    split: str = "train"
+    marks: list[Mark] | None = None
+    label: str | None = None
+    declared: tuple[float, float] | None = None  # the width and height that the annotation states
+    columns: dict[str, Any] = field(default_factory=dict)
+    faulty: bool = False
+
+    def add(self, mark: Mark) -> None:
+        self.marks = self.marks or []
+        self.marks.append(mark)
+
+    def fail(self, problems: Problems, kind: str, where: Where, message: str) -> None:
+        """An image with one bad label goes whole: keeping its other boxes would leave an object unlabelled."""
+        problems.error(kind, where, message)
+        self.faulty = True
+
+
+@dataclass
+class Reading:
+    entries: list[Entry]
+    classes: list[str] = field(default_factory=list)
+    box_format: str | None = None  # None where only the boxes themselves can tell
+    layouts: str | None = None  # then, the layouts that the column names allow, such as "xywh cxcywh"
+    keep_alive: object = None  # owns temporary files
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """One sound image: its boxes lie inside the upright picture, and its labels index the classes."""
+
+    id: str
+    path: str
+    digest: str
+    width: int
+    height: int
+    boxes: Boxes | None
+    label: int | None
+    thumbnail: np.ndarray | None = None
+    columns: dict[str, Any] = field(default_factory=dict)
+    copies: int = -1  # the same number for near-duplicates
+    group: str = ""  # the same for near-duplicates and for what `split:` ties together
+    leaked: bool = False
+
+    def read(self) -> bytes:
+        try:
+            data = Path(self.path).read_bytes()
+        except OSError as error:
+            raise UserError(f"{self.id} can no longer be read ({error.strerror}). Run again.") from error
+        if digest(data) != self.digest:
+            raise UserError(f"{self.id} changed while augforge was running. Run again.")
+        return data
+
+    def content(self) -> list[object]:
+        """All that an output can depend on."""
+        boxes = None if self.boxes is None else digest(self.boxes.xyxy.tobytes() + self.boxes.labels.tobytes())
+        return [self.id, self.digest, boxes, self.label, self.group, self.leaked]
+
+    def class_counts(self) -> Counter[int]:
+        if self.boxes is not None:
+            return Counter(self.boxes.labels.tolist())
+        return Counter([] if self.label is None else [self.label])
+
+
+@dataclass
+class Source:
+    name: str
+    format: str
+    classes: list[str]
+    splits: dict[str, list[Record]]
+    problems: Problems
+    keep_alive: list[object] = field(default_factory=list)
+
+    def records(self) -> list[Record]:
+        return [record for records in self.splits.values() for record in records]
+
+    @property
+    def has_boxes(self) -> bool:
+        return any(record.boxes is not None for record in self.records())
+
+    @property
+    def has_labels(self) -> bool:
+        return any(record.label is not None for record in self.records())
+
+    def fingerprint(self) -> str:
+        splits = {split: [record.content() for record in records] for split, records in self.splits.items()}
+        return fingerprint(self.classes, splits)

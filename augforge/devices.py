@@ -1,0 +1,27 @@
+"""The hardware that a run may use."""
+
+import os
+import re
+
+from augforge.errors import UserError
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def check_device_name(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise UserError(f'no device "{device}". Choose from: auto, cpu, cuda, cuda:N, mps.')
+
+
+def resolve_device(device: str) -> str:
+    """A device that torch can use. This imports torch, so call it only for work that needs one."""
+    import torch
+
+    found = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
+    found += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    wanted = {"auto": found[0], "cuda": "cuda:0"}.get(device, device)
+    if wanted not in found:
+        raise UserError(f'device "{device}" is not available here. Choose from: auto, {", ".join(found)}.')
+    return wanted

@@ -1,0 +1,1 @@
+"""From a recipe and its data to a run folder: plan, shards, executor."""

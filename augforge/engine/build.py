@@ -1,0 +1,108 @@
+"""Build a run's dataset: make the shards that are missing, then publish them with `run.json`."""
+
+from collections import Counter
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from augforge.data.records import SPLITS, Source
+from augforge.engine.executor import run_all
+from augforge.engine.folder import RunFolder
+from augforge.engine.plan import Planner, Shard, library_versions
+from augforge.engine.shard import COUNTS, Tally, build_shard, read_tally
+from augforge.engine.table import FORMAT_VERSION, card
+from augforge.errors import UserError, plural
+from augforge.progress import progress, say
+from augforge.recipe.load import Recipe
+from augforge.recipe.schema import Branch
+from augforge.seeds import fingerprint
+
+TOP_UPS = 30
+
+Built = list[tuple[Shard, Tally]]
+
+
+def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str | None]:
+    """What tells a rerun of this recipe on this data from a different run."""
+    resolved, path = recipe.resolved(), recipe.data.path
+    return {
+        "recipe": fingerprint({key: value for key, value in resolved.items() if key not in ("data", "checks")}),
+        "recipe_file": folder.relative(recipe.file) if recipe.file else None,
+        "data": source.fingerprint(),
+        "data_path": folder.relative(Path(path)) if path and Path(path).exists() else path,
+    }
+
+
+def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, Any], workers: int, device: str) -> None:
+    planner = Planner(recipe, source, device)
+    folder.adopt_shards()
+    built = _complete(planner.plan(), folder, workers)
+    for branch in recipe.branches:
+        built += _top_up(branch, built, planner, folder, workers)
+    order = {branch.name: index for index, branch in enumerate(recipe.branches)}
+    built.sort(key=lambda each: (SPLITS.index(each[0].split), order.get(each[0].branch.name, 0)))
+    filled = [shard for shard, tally in built if tally.counts["rows"]]
+    files = {split: [f"data/{shard.file_name}" for shard in filled if shard.split == split] for split in source.splits}
+    splits = {
+        split: _total(built, split) | {"sources": len(records), "leaked": sum(record.leaked for record in records)}
+        for split, records in source.splits.items()
+    }
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "name": recipe.name,
+        "recipe": recipe.resolved(),
+        "versions": library_versions()
+        | {name: each for step in recipe.steps for name, each in step.versions().items()},
+        "fingerprints": origin | {"dataset": fingerprint(files)},
+        "source": {"name": source.name, "format": source.format},
+        "classes": source.classes,
+        "files": files,
+        "splits": {
+            split: {key: counts[key] for key in ("rows", "boxes", "sources", "leaked")}
+            for split, counts in splits.items()
+        },
+        "branches": {branch.name: _total(built, "train", branch) for branch in recipe.branches},
+        "skipped": [{"branch": shard.branch.name, **each} for shard, tally in built for each in tally.skipped],
+        "problems": [problem.as_json() for problem in source.problems],
+    }
+    rows = {split: counts["rows"] for split, counts in splits.items()}
+    folder.publish([shard.file_name for shard in filled], card(files, rows), manifest)
+
+
+def _complete(shards: list[Shard], folder: RunFolder, workers: int) -> Built:
+    tallies = {shard.key: tally for shard in shards if (tally := read_tally(folder.shards / shard.file_name))}
+    # The quick copies go last, where they fill the gaps.
+    missing = sorted((shard for shard in shards if shard.key not in tallies), key=lambda shard: not shard.branch.steps)
+    if tallies:
+        say(f"Reusing {len(tallies):,} of {plural(len(shards), 'shard')}.")
+    with progress("Building", sum(shard.size for shard in missing)) as advance:
+        for shard, tally in run_all(partial(build_shard, folder=folder.shards.resolve()), missing, workers):
+            tallies[shard.key] = tally
+            advance(shard.size)
+    return [(shard, tallies[shard.key]) for shard in shards]
+
+
+def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, workers: int) -> Built:
+    """`count` is exact, so each skipped output is replaced by the next in the branch's list."""
+    extra: Built = []
+    for _ in range(TOP_UPS):
+        counts = _total(built + extra, "train", branch)
+        tried, short = counts["rows"] + counts["skipped"], (branch.count or 1) - counts["rows"]
+        if short <= 0:
+            return extra
+        if not branch.count or (not counts["rows"] and tried >= len(planner.source.splits["train"])):
+            break
+        extra += _complete(planner.outputs(branch, tried, tried + short), folder, workers)
+    reason = next(each["reason"] for shard, tally in built if shard.branch is branch for each in tally.skipped)
+    raise UserError(
+        f"{planner.recipe.document.locate(('branches', branch.name))}: only {counts['rows']:,} of {tried:,} outputs "
+        f"could be made: {reason}. Make its steps gentler."
+    )
+
+
+def _total(built: Built, split: str, branch: Branch | None = None) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for shard, tally in built:
+        if shard.split == split and (branch is None or shard.branch is branch):
+            total.update(tally.counts)
+    return {name: total[name] for name in COUNTS}

@@ -1,0 +1,116 @@
+"""The run folder: who may write to it, and how a dataset appears in it whole."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from augforge.data.tree import RUN_MARK
+from augforge.engine.table import CARD_MARK, FORMAT_VERSION
+from augforge.errors import UserError
+from augforge.storage import link_or_copy, write_json
+
+SHARD_NAME = re.compile(r"(train|validation|test)-[0-9a-f]{32}\.parquet")
+
+
+def read_manifest(folder: Path) -> dict[str, Any] | None:
+    """`run.json`, if augforge wrote it."""
+    try:
+        manifest = json.loads((folder / "run.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    if not isinstance(manifest, dict) or "augforge" not in manifest.get("versions", ()):
+        return None
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise UserError(f"{folder} was made by augforge {manifest['versions']['augforge']}. Upgrade to open it.")
+    return manifest
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.dataset = path / "dataset"
+        self.private = path / RUN_MARK
+        self.shards = self.private / "shards"
+
+    def refuse_foreign_files(self) -> None:
+        """The names that a run needs must be free, or ours. `--overwrite` does not change that."""
+        if self.path.exists() and not self.path.is_dir():
+            raise UserError(f"{self.path} is a file. Give --out a folder.")
+        known = read_manifest(self.path) is not None
+        card = self.dataset / "README.md"
+        carded = card.is_file() and CARD_MARK.encode() in card.read_bytes()
+        for name, ours in (("run.json", known), ("checks.json", known), ("dataset", known or carded)):
+            path = self.path / name
+            if path.is_symlink() or (path.exists() and not ours):
+                raise UserError(f"{path} was not made by augforge. Move it, or choose another --out.")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        try:
+            self.private.mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.private / "lock").acquire(timeout=0)
+        except Timeout as error:
+            raise UserError(f"another augforge is writing to {self.path}. Wait, or choose another --out.") from error
+        except OSError as error:
+            raise UserError(f"cannot write to {self.path} ({error.strerror}). Choose another --out.") from error
+        with lock:
+            yield
+
+    def refuse_other_run(self, origin: Mapping[str, Any]) -> None:
+        """An edited recipe may replace its own run; another recipe, or other data, may not."""
+        if not (manifest := read_manifest(self.path)):
+            return
+        for what, keys in (("another recipe", ("recipe_file", "recipe")), ("other data", ("data_path", "data"))):
+            if not any(origin[key] and origin[key] == manifest["fingerprints"][key] for key in keys):
+                raise UserError(
+                    f"{self.path} holds a run of {what} ({manifest['name']} on {manifest['source']['name']}). "
+                    "Choose another --out, or replace it with --overwrite."
+                )
+
+    def relative(self, path: Path) -> str:
+        """A path as seen from here, which stays true when a whole project is moved."""
+        path, here = path.resolve(), self.path.resolve()
+        return Path(os.path.relpath(path, here)).as_posix() if path.drive == here.drive else str(path)
+
+    def adopt_shards(self) -> None:
+        """Make the last dataset's files available for reuse, without disturbing it."""
+        self.shards.mkdir(exist_ok=True)
+        for path in self.dataset.glob("data/*.parquet"):
+            if SHARD_NAME.fullmatch(path.name) and not (self.shards / path.name).exists():
+                link_or_copy(path, self.shards / path.name)
+
+    def publish(self, shard_names: Sequence[str], card: str, manifest: dict[str, Any]) -> None:
+        staging, old = self.private / "staging", self.private / "old"
+        # After a kill between the two renames below, `old` still holds the user's own files.
+        current = self.dataset if self.dataset.exists() else old
+        shutil.rmtree(staging, ignore_errors=True)
+        if current.exists():
+
+            def ours(folder: str, names: list[str]) -> list[str]:
+                return [name for name in names if (Path(folder) == current / "data" and SHARD_NAME.fullmatch(name))]
+
+            shutil.copytree(current, staging, symlinks=True, ignore=ours, copy_function=link_or_copy)
+        (staging / "data").mkdir(parents=True, exist_ok=True)
+        for name in shard_names:
+            link_or_copy(self.shards / name, staging / "data" / name)
+        earlier = read_manifest(self.path)
+        same = earlier and earlier["fingerprints"]["dataset"] == manifest["fingerprints"]["dataset"]
+        if not (same and (staging / "README.md").exists()):  # the user may have added to the card
+            (staging / "README.md").unlink(missing_ok=True)
+            (staging / "README.md").write_text(card, encoding="utf-8")
+        if not same:
+            (self.path / "checks.json").unlink(missing_ok=True)
+        if self.dataset.exists():
+            shutil.rmtree(old, ignore_errors=True)
+            self.dataset.rename(old)
+        staging.rename(self.dataset)
+        write_json(self.path / "run.json", manifest)
+        for leftover in (old, self.shards):
+            shutil.rmtree(leftover, ignore_errors=True)

@@ -1,0 +1,147 @@
+"""Apply a branch's steps to sources, drawing again until the box policy is met."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from augforge.data.records import Record
+from augforge.engine.policy import Ruling, judge, validated
+from augforge.errors import AugforgeError, UserError
+from augforge.images import decode
+from augforge.plugin import BatchTransform, Draw
+from augforge.recipe.document import dotted
+from augforge.recipe.schema import BoxPolicy, Branch, Step
+from augforge.sample import Sample
+from augforge.seeds import derive_seed
+
+# Small batches stay in a CPU's cache; a GPU wants large ones.
+CPU_BATCH_PIXELS = 1_000_000
+GPU_BATCH_PIXELS = 16_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int
+    class_count: int
+    boxes: BoxPolicy
+    skip_errors: bool = False
+    device: str = "cpu"
+
+
+@dataclass(slots=True, eq=False)
+class Output:
+    """One copy of one source. In the end it has a `ruling`, or a `failure` that says why not."""
+
+    record: Record
+    copy: int
+    data: bytes
+    source: Sample
+    sample: Sample
+    trace: list[dict[str, Any]] = field(default_factory=list)
+    attempt: int = 0
+    ruling: Ruling | None = None
+    failure: str | None = None
+
+    @property
+    def untouched(self) -> bool:
+        before, after = self.source.image, self.sample.image
+        middle = len(before) // 2  # one row settles it for nearly every output
+        return (
+            before.shape == after.shape
+            and np.array_equal(before[middle], after[middle])
+            and np.array_equal(before, after)
+        )
+
+
+def needs_device(branch: Branch) -> bool:
+    return any(issubclass(step.plugin, BatchTransform) for step in branch.steps)
+
+
+class Pipeline:
+    def __init__(self, branch: Branch, settings: Settings) -> None:
+        self.branch, self.settings = branch, settings
+        self.augmenters = [step.build() for step in branch.steps]
+        batch_pixels = CPU_BATCH_PIXELS if settings.device == "cpu" else GPU_BATCH_PIXELS
+        self.batch_pixels = batch_pixels if needs_device(branch) else 0
+
+    def run(self, work: Iterable[tuple[Record, range]]) -> Iterator[Output]:
+        """Outputs in order. Each source is decoded once, and only one batch is in memory."""
+        batch: list[Output] = []
+        pixels = 0
+        for record, copies in work:
+            data = record.read()
+            source = Sample(decode(data), record.boxes, record.label)
+            for copy in copies:
+                batch.append(Output(record, copy, data, source, source))
+                pixels += record.width * record.height
+                if pixels >= self.batch_pixels:
+                    yield from self._finish(batch)
+                    batch, pixels = [], 0
+        yield from self._finish(batch)
+
+    def _finish(self, batch: list[Output]) -> list[Output]:
+        pending = batch
+        for attempt in range(self.settings.boxes.attempts):
+            for output in pending:
+                source = output.source  # copied, so that a step that works in place harms no other output
+                boxes = None if source.boxes is None else source.boxes.copy()
+                output.sample = Sample(source.image.copy(), boxes, source.label)
+                output.attempt, output.trace = attempt, []
+            for index in range(len(self.augmenters)):
+                self._step(index, [output for output in pending if not output.failure])
+            pending = [output for output in pending if not output.failure]
+            for output in pending:
+                output.ruling = judge(output.source.boxes, output.sample.boxes, self.settings.boxes)
+            if not (pending := [output for output in pending if not output.ruling]):
+                break
+        for output in pending:
+            output.failure = "every draw lost all boxes, or left a visible object without one"
+        return batch
+
+    def _draw(self, index: int, output: Output) -> Draw | None:
+        """None where the step's `p` passes this output by."""
+        names = self.settings.seed, self.branch.name, output.record.id, output.copy, index, output.attempt
+        chance = self.branch.steps[index].p
+        if chance < 1 and derive_seed(*names, "p") / 2**63 >= chance:
+            return None
+        return Draw(derive_seed(*names))
+
+    def _step(self, index: int, outputs: list[Output]) -> None:
+        groups = defaultdict(list)
+        batched = isinstance(self.augmenters[index], BatchTransform)
+        for output in outputs:
+            if draw := self._draw(index, output):
+                groups[output.sample.image.shape if batched else id(output)].append((output, draw))
+        for group in groups.values():
+            self._apply(index, group)
+
+    def _apply(self, index: int, group: list[tuple[Output, Draw]]) -> None:
+        step, augmenter = self.branch.steps[index], self.augmenters[index]
+        samples, draws = [output.sample for output, _ in group], [draw for _, draw in group]
+        try:
+            if isinstance(augmenter, BatchTransform):
+                from augforge.engine.batches import apply_batch
+
+                results = apply_batch(augmenter, samples, draws, self.settings.device)
+            else:
+                results = [augmenter.apply(samples[0], draws[0])]
+            results = [validated(*pair, self.settings.class_count) for pair in zip(results, samples, strict=True)]
+        except Exception as error:
+            if len(group) == 1:
+                self._fail(step, group[0][0], error)
+            else:  # one at a time, to name the image
+                for output, draw in group:
+                    self._apply(index, [(output, Draw(draw.seed))])
+            return
+        for (output, draw), result in zip(group, results, strict=True):
+            output.sample = result
+            output.trace.append({"step": step.name, "drawn": draw.drawn})
+
+    def _fail(self, step: Step, output: Output, error: Exception) -> None:
+        cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        output.failure = f"{dotted(step.at)} failed on {output.record.id}: {cause}"
+        if not self.settings.skip_errors:
+            raise (UserError if isinstance(error, UserError) else AugforgeError)(output.failure) from error

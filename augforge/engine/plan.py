@@ -1,0 +1,110 @@
+"""Expand a recipe into shards, each named by all that its bytes depend on."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+import PIL
+
+from augforge import __version__
+from augforge.data.records import Record, Source
+from augforge.engine.pipeline import Settings, needs_device
+from augforge.engine.table import FORMAT_VERSION, Layout
+from augforge.recipe.load import Recipe
+from augforge.recipe.schema import Branch, ImageOptions
+from augforge.seeds import derive_seed, fingerprint
+
+# A shard is about a second's work: little is lost to a kill, and workers finish together.
+SHARD_OUTPUTS = 256
+SHARD_PIXELS = 200_000_000
+PLAIN_SHARD_FACTOR = 4  # copying is far quicker than augmenting
+HELD_OUT = Branch("original")
+
+Work = tuple[Record, range]
+
+
+@dataclass(frozen=True)
+class Shard:
+    key: str
+    split: str
+    branch: Branch
+    work: tuple[Work, ...]
+    layout: Layout
+    settings: Settings
+    images: ImageOptions
+
+    @property
+    def size(self) -> int:
+        return sum(len(copies) for _, copies in self.work)
+
+    @property
+    def file_name(self) -> str:
+        return f"{self.split}-{self.key}.parquet"
+
+
+def library_versions() -> dict[str, str]:
+    return {"augforge": __version__, "numpy": np.__version__, "opencv": cv2.__version__, "pillow": PIL.__version__}
+
+
+def settings_for(recipe: Recipe, source: Source, device: str) -> Settings:
+    return Settings(recipe.seed, len(source.classes), recipe.boxes, recipe.on_error == "skip", device)
+
+
+class Planner:
+    def __init__(self, recipe: Recipe, source: Source, device: str) -> None:
+        self.recipe, self.source = recipe, source
+        self.layout = Layout(tuple(source.classes), source.has_boxes, source.has_labels)
+        self.settings = settings_for(recipe, source, device)
+
+    def plan(self) -> list[Shard]:
+        sources = len(self.source.splits["train"])
+        shards = [
+            shard
+            for branch in self.recipe.branches
+            for shard in self.outputs(branch, 0, branch.count or branch.copies * sources)
+        ]
+        for split, records in self.source.splits.items():
+            if split != "train":
+                shards += self._shards(split, HELD_OUT, [(record, range(1)) for record in records])
+        return shards
+
+    def outputs(self, branch: Branch, start: int, stop: int) -> list[Shard]:
+        """A stretch of the branch's endless list: every source's first copy in a seeded order, then its second, ..."""
+        records = self.source.splits["train"]
+        count = len(records)
+        turns: Sequence[int] = range(count)
+        if start % count or stop % count:
+            turns = np.argsort(
+                np.argsort([derive_seed(self.recipe.seed, branch.name, each.id) for each in records])
+            ).tolist()
+        work = [
+            (record, range(-((turn - start) // count), -((turn - stop) // count)))
+            for record, turn in zip(records, turns, strict=True)
+        ]
+        return list(self._shards("train", branch, work))
+
+    def _shards(self, split: str, branch: Branch, work: list[Work]) -> Iterator[Shard]:
+        settings = self.settings if needs_device(branch) else replace(self.settings, device="cpu")
+        identity: list[object] = [FORMAT_VERSION, library_versions(), self.layout.schema_json(), split, branch.name]
+        if branch.steps:
+            identity += [[step.resolved(), step.versions()] for step in branch.steps]
+            identity += [settings.seed, settings.boxes.model_dump(), settings.skip_errors]
+            identity += [settings.device.partition(":")[0], self.recipe.images.model_dump()]
+        for part in _cut(work, 1 if branch.steps else PLAIN_SHARD_FACTOR):
+            key = fingerprint(identity, [(record.content(), copies.start, copies.stop) for record, copies in part])
+            yield Shard(key, split, branch, part, self.layout, settings, self.recipe.images)
+
+
+def _cut(work: list[Work], factor: int) -> Iterator[tuple[Work, ...]]:
+    part: list[Work] = []
+    load = 0.0
+    for record, copies in work:
+        if copies:
+            part.append((replace(record, thumbnail=None, columns={}), copies))
+            load += len(copies) * max(1 / SHARD_OUTPUTS, record.width * record.height / SHARD_PIXELS)
+        if load >= factor:
+            yield tuple(part)
+            part, load = [], 0.0
+    if part:
+        yield tuple(part)

@@ -1,0 +1,58 @@
+"""A finished run, as checks, exports and users read it."""
+
+import json
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from augforge.engine.folder import read_manifest
+from augforge.errors import UserError
+
+
+class Run:
+    """`Run("runs/demo")` opens a run folder. `manifest` is its `run.json`."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        if not (manifest := read_manifest(self.path)):
+            raise UserError(f"{path} is not a finished run: it has no run.json. `augforge run` makes one.")
+        self.manifest = manifest
+        for split in manifest["files"]:
+            if missing := [file for file in self.files(split) if not file.is_file()]:
+                raise UserError(f"{missing[0]} is missing. Run the recipe again to rebuild it.")
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+    @property
+    def classes(self) -> list[str]:
+        return list(self.manifest["classes"])
+
+    @property
+    def branches(self) -> list[str]:
+        return list(self.manifest["branches"])
+
+    @cached_property
+    def dataset(self) -> Any:
+        """The `datasets.DatasetDict`."""
+        from augforge.data.readers.huggingface import library
+
+        return library().load_dataset(str((self.path / "dataset").resolve()))
+
+    @property
+    def checks(self) -> dict[str, Any]:
+        path = self.path / "checks.json"
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+
+    def files(self, split: str) -> list[Path]:
+        return [self.path / "dataset" / name for name in self.manifest["files"].get(split, ())]
+
+    def rows(self, split: str, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+        """A split's rows as plain values, streamed. `image` is `{"bytes": ...}`, not decoded."""
+        for file in self.files(split):
+            with pq.ParquetFile(file) as table:
+                for batch in table.iter_batches(batch_size=32, columns=columns):
+                    yield from batch.to_pylist()

@@ -1,0 +1,34 @@
+"""The random choices for one step of one output."""
+
+from typing import Any
+
+import numpy as np
+
+MAX_TRACED_VALUES = 32
+
+
+class Draw:
+    """Take all randomness from `rng`, or from a generator seeded with `seed`, never from global state."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.rng = np.random.default_rng(seed)
+        self.drawn: list[dict[str, Any]] = []
+
+    def record(self, /, **parameters: Any) -> None:
+        """Add what was drawn to the output's trace. Large arrays, such as noise, are left out."""
+        self.drawn.append(_plain(parameters))
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float):
+        return round(float(value), 6) if value - value == 0 else None  # JSON has no NaN
+    if value is None or isinstance(value, int | str):
+        return value
+    if isinstance(value, dict):
+        return {str(key): plain for key, item in value.items() if (plain := _plain(item)) is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value] if len(value) <= MAX_TRACED_VALUES else None
+    if isinstance(value, np.ndarray | np.generic) and value.size <= MAX_TRACED_VALUES:
+        return _plain(value.tolist())
+    return None

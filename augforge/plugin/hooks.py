@@ -1,0 +1,24 @@
+"""The two hooks on the entry-point group `augforge`.
+
+Each returns a mapping from a name in recipes to a class, or to `"module:Class"`, which is imported only
+when a recipe uses that name.
+"""
+
+from collections.abc import Mapping
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("augforge")
+hookimpl = pluggy.HookimplMarker("augforge")
+
+
+@hookspec
+def augforge_augmenters() -> Mapping[str, type | str]:
+    """Announce augmenters."""
+    raise NotImplementedError
+
+
+@hookspec
+def augforge_checks() -> Mapping[str, type | str]:
+    """Announce checks."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""Recipes: their schema, and loading that places every error."""

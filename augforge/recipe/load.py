@@ -1,0 +1,165 @@
+"""Load a recipe and validate all of it, plugin options included, before any work starts."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from augforge.data.options import DataOptions
+from augforge.errors import OptionError, Place, UserError, suggest
+from augforge.plugin.options import named_item
+from augforge.plugin.registry import Registry
+from augforge.recipe.document import Document
+from augforge.recipe.schema import BoxPolicy, Branch, Chance, ImageOptions, RecipeSchema, Step
+
+RecipeLike = str | Path | Mapping[str, Any]
+
+
+class Faults:
+    """Errors with their places, raised together."""
+
+    def __init__(self, document: Document) -> None:
+        self.document = document
+        self.messages: list[str] = []
+
+    @contextmanager
+    def at(self, place: Place) -> Iterator[None]:
+        try:
+            yield
+        except OptionError as error:
+            self.messages.append(f"{self.document.locate((*place, *error.at))}: {error}")
+        except ValidationError as error:
+            # A union reports once for each of its members.
+            by_place = dict(map(_explain, reversed(error.errors())))
+            for inner, message in reversed(by_place.items()):
+                self.messages.append(f"{self.document.locate((*place, *inner))}: {message}")
+
+    def raise_any(self) -> None:
+        if self.messages:
+            raise UserError("\n".join(self.messages))
+
+
+def _explain(fault: Any) -> tuple[Place, str]:
+    place = tuple(part for part in fault["loc"] if not str(part).startswith(("constrained-", "dict[", "list[")))
+    message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if fault["type"] == "unknown_key":
+        return (*place, fault["ctx"]["key"]), fault["msg"]
+    if fault["type"] == "missing":
+        return place, "this is required. Add it."
+    if fault["type"] in ("model_type", "dict_type"):
+        message = "Input should be a mapping, such as {key: value}"
+    given = f", not {fault['input']!r}" if isinstance(fault["input"], str | int | float) else ""
+    return place, f"{message.replace('Input should', 'it should')}{given}."
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    file: Path | None
+    seed: int
+    data: DataOptions
+    branches: tuple[Branch, ...]
+    checks: tuple[Step, ...]
+    boxes: BoxPolicy
+    images: ImageOptions
+    on_error: str
+    document: Document
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for branch in self.branches for step in branch.steps]
+
+    def check_boxes(self) -> None:
+        faults = Faults(self.document)
+        for step in self.steps:
+            with faults.at(step.at):
+                step.build().check_boxes()
+        faults.raise_any()
+
+    def resolved(self) -> dict[str, Any]:
+        """A recipe that makes the same dataset, with the defaults written out."""
+        return {
+            "seed": self.seed,
+            "data": self.data.model_dump(mode="json", exclude_defaults=True),
+            "branches": {
+                branch.name: {
+                    **({"count": branch.count} if branch.count else {"copies": branch.copies}),
+                    "steps": [step.resolved() for step in branch.steps],
+                }
+                for branch in self.branches
+            },
+            "checks": [check.resolved() for check in self.checks],
+            "boxes": self.boxes.model_dump(),
+            "images": self.images.model_dump(),
+            "on_error": self.on_error,
+        }
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(Path(str(resources.files("augforge_recipes"))).glob("*.yaml"))}
+
+
+def load_recipe(recipe: RecipeLike, overrides: Sequence[str] = (), data: str | Path | None = None) -> Recipe:
+    if isinstance(recipe, Mapping):
+        file, document = None, Document(recipe, "recipe")
+    else:
+        file = _find(str(recipe))
+        document = Document.read(file, str(recipe) if Path(recipe).is_file() else file.name)
+    for assignment in overrides:
+        document.set(assignment)
+    faults = Faults(document)
+    with faults.at(()):
+        schema = RecipeSchema.model_validate(document.content)
+    faults.raise_any()
+    registry = Registry()
+    branches = tuple(
+        Branch(
+            name,
+            _steps(each.steps, "augmenter", ("branches", name, "steps"), registry, faults),
+            each.copies or 1,
+            each.count,
+        )
+        for name, each in schema.branches.items()
+    )
+    checks = _steps(schema.checks, "check", ("checks",), registry, faults)
+    for index, check in enumerate(checks):
+        with faults.at(check.at):
+            if check.name in [earlier.name for earlier in checks[:index]]:
+                raise OptionError(f'the check "{check.name}" is listed twice. Keep one.')
+    faults.raise_any()
+    options = schema.data if data is None else schema.data.at(str(data))
+    if schema.on_error == "skip":
+        options = options.model_copy(update={"on_error": "skip"})
+    name = file.stem if file else "recipe"
+    return Recipe(
+        name, file, schema.seed, options, branches, checks, schema.boxes, schema.images, schema.on_error, document
+    )
+
+
+def _find(name: str) -> Path:
+    path, shipped = Path(name).expanduser(), shipped_recipes()
+    if path.is_file():
+        return path.resolve()
+    if name in shipped:
+        return shipped[name].resolve()
+    nearby = [str(each) for each in path.parent.glob("*.y*ml")]
+    raise UserError(f'no recipe "{name}".{suggest(name, [*shipped, *nearby])}')
+
+
+def _steps(items: list[Any] | None, kind: str, place: Place, registry: Registry, faults: Faults) -> tuple[Step, ...]:
+    steps = []
+    for index, item in enumerate(items or ()):
+        with faults.at((*place, index)):
+            name, options = named_item(item)
+            offer = registry.find(kind, name)
+            plugin = offer.load()
+            with faults.at(at := (*place, index, name)):
+                chance = Chance(p=options.pop("p", 1) if kind == "augmenter" else 1).p
+                step = Step(name, plugin, options, (offer.distribution, offer.version), at, chance)
+                step.build()
+                steps.append(step)
+    return tuple(steps)

@@ -1,0 +1,8 @@
+"""Albumentations' transforms as an augforge step."""
+
+from augforge.plugin import hookimpl
+
+
+@hookimpl
+def augforge_augmenters() -> dict[str, str]:
+    return {"albumentations": "augforge_albumentations.step:Albumentations"}

@@ -1,0 +1,105 @@
+"""One Albumentations transform, with its boxes carried by augforge's rules.
+
+The library's own box processing is bypassed. It raises on a box that is a hair over the edge, drops
+boxes without saying how much of them showed, and boxes a turned object before cutting it at the border.
+"""
+
+import random
+from typing import Any
+
+import cv2
+import numpy as np
+
+from augforge.plugin import Boxes, Draw, OptionError, UserError
+from augforge_albumentations.library import A
+
+Place = tuple[str | int, ...]
+
+COPYING_BORDERS = {cv2.BORDER_REFLECT: "reflects", cv2.BORDER_REFLECT_101: "reflects", cv2.BORDER_WRAP: "wraps"}
+STILL = (A.ImageOnlyTransform, A.PixelDropout, A.Morphological, A.NoOp, A.SelectiveChannelTransform)
+BOX_READERS = (A.BBoxSafeRandomCrop, A.AtLeastOneBBoxRandomCrop, A.ConstrainedCoarseDropout)
+# The library reports these settings among the values that it drew.
+NOT_DRAWN = {"shape", "interpolation", "fill", "fill_mask", "bbox_matrix", "matrix_bbox", "output_shape"}
+
+
+class Leaf:
+    """Stands in for a transform inside Albumentations' containers, which pass keywords through."""
+
+    available_keys = frozenset({"image"})
+
+    def __init__(self, transform: Any, arguments: dict[str, Any], at: Place) -> None:
+        self.transform = transform
+        self.name = type(transform).__name__
+        self.p = transform.p
+        self.at = at
+        self.ellipse = arguments.get("rotate_method", "ellipse") == "ellipse"
+
+    def check_boxes(self) -> None:
+        if isinstance(self.transform, A.RandomGridShuffle):
+            raise OptionError(f"{self.name} cuts objects into pieces, which no box can follow. Remove it.", self.at)
+        mode = getattr(self.transform, "border_mode", None)
+        if mode in COPYING_BORDERS:
+            raise OptionError(
+                f"this mode {COPYING_BORDERS[mode]} the picture at its border, which makes copies of objects "
+                "that have no box. Use border_mode: 0.",
+                (*self.at, "border_mode"),
+            )
+
+    def set_random_state(self, rng: np.random.Generator, python_rng: random.Random) -> None:
+        self.transform.set_random_state(rng, python_rng)
+
+    def __call__(
+        self, image: np.ndarray, boxes: Boxes | None = None, draw: Draw | None = None, force_apply: bool = False
+    ) -> dict[str, Any]:
+        targets = {"image": image}
+        if isinstance(self.transform, BOX_READERS):
+            targets["bboxes"] = _relative(boxes or Boxes([], []), image)
+        try:
+            result = self.transform(force_apply=force_apply, **targets)["image"]
+        except (ValueError, A.augmentations.crops.transforms.CropSizeError) as error:
+            raise UserError(f"{self.name}: {error}") from error
+        drawn = getattr(self.transform, "params", {})
+        if draw and (drawn or result is not image):
+            draw.record(transform=self.name, **{key: drawn[key] for key in drawn if key not in NOT_DRAWN})
+        if boxes and drawn and not isinstance(self.transform, STILL):
+            boxes = self._follow(boxes, drawn, image, result)
+        return {"image": result, "boxes": boxes, "draw": draw}
+
+    def _follow(self, boxes: Boxes, drawn: dict[str, Any], before: np.ndarray, after: np.ndarray) -> Boxes:
+        height, width = after.shape[:2]
+        if "matrix" in drawn:
+            return boxes.warped(self._matrix(drawn, width, height), width, height, self.ellipse)
+        if "holes" in drawn:
+            mask = np.zeros((height, width), bool)
+            for left, top, right, bottom in np.asarray(drawn["holes"], int).reshape(-1, 4):
+                mask[top:bottom, left:right] = True
+            return boxes.covered(mask)
+        if "map_x" in drawn or "generated_mesh" in drawn:
+            rows, columns = np.indices(before.shape[:2], np.float32)
+            places = np.dstack([columns + 1, rows + 1, np.ones_like(rows)])
+            sources = self.transform.apply_to_mask(places, **drawn)
+            sources = np.where(sources[..., 2:] == 1, sources[..., :2] - 0.5, -1)
+            return boxes.remapped(sources[..., 0], sources[..., 1])
+        rows = self.transform.apply_to_bboxes(_relative(boxes, before), **drawn)
+        if len(rows) != len(boxes):
+            boxes = boxes[rows[:, 5].astype(int)]
+        return boxes.moved(rows[:, :4] * (width, height, width, height)).clipped(width, height)
+
+    def _matrix(self, drawn: dict[str, Any], width: int, height: int) -> np.ndarray:
+        """The matrix that moved the pixels, with what the transform does after it."""
+        matrix = np.eye(3)
+        matrix[: len(drawn["matrix"])] = drawn["matrix"]
+        if getattr(self.transform, "crop_border", False):
+            matrix[:2, 2] -= drawn["x_min"], drawn["y_min"]
+        if isinstance(self.transform, A.Perspective) and self.transform.keep_size:
+            matrix[:2] *= [[width / drawn["max_width"]], [height / drawn["max_height"]]]
+        return matrix
+
+
+def _relative(boxes: Boxes, image: np.ndarray) -> np.ndarray:
+    """Rows as the library wants them: corners from 0 to 1, the label, and here the row's own index."""
+    height, width = image.shape[:2]
+    rows = np.empty((len(boxes), 6))
+    rows[:, :4] = boxes.xyxy / (width, height, width, height)
+    rows[:, 4], rows[:, 5] = boxes.labels, np.arange(len(boxes))
+    return rows

@@ -1,0 +1,8 @@
+"""Kornia's transforms as an augforge step."""
+
+from augforge.plugin import hookimpl
+
+
+@hookimpl
+def augforge_augmenters() -> dict[str, str]:
+    return {"kornia": "augforge_kornia.step:Kornia"}

@@ -1,0 +1,55 @@
+"""The `kornia` step."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import torch
+from pydantic import Field
+
+from augforge.plugin import Batch, BatchTransform, Draw, Options
+from augforge_kornia.catalogue import build
+from augforge_kornia.operation import Operation
+
+
+class KorniaOptions(Options):
+    transforms: list[Any] = Field(min_length=1)
+    """Transforms from kornia.augmentation by name, in order, each with Kornia's own arguments."""
+    rotate_method: Literal["ellipse", "largest_box"] = "ellipse"
+    """What a turned box holds: the old box's inscribed ellipse, or its corners."""
+
+
+class Kornia(BatchTransform):
+    """Kornia's 2D transforms by name, in batches on CUDA, MPS or the CPU."""
+
+    Options = KorniaOptions
+    libraries = ("kornia", "torch")
+
+    def __init__(self, options: KorniaOptions) -> None:
+        super().__init__(options)
+        self.operations = [
+            Operation(*build(item, ("transforms", index)), ellipse=options.rotate_method == "ellipse")
+            for index, item in enumerate(options.transforms)
+        ]
+
+    def check_boxes(self) -> None:
+        for operation in self.operations:
+            operation.check_boxes()
+
+    def apply(self, batch: Batch, draws: Sequence[Draw]) -> Batch:
+        images, boxes = list(batch.images), list(batch.boxes)
+        device = images[0].device
+        # Kornia draws from torch's global generator, so it is seeded for each image and then put back.
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+            for operation in self.operations:
+                groups, choices = defaultdict(list), {}
+                for index, draw in enumerate(draws):
+                    if choice := operation.choose(images[index], draw):
+                        choices[index] = choice
+                        groups[choice.shared].append(index)
+                for members in groups.values():
+                    group = Batch(torch.stack([images[i] for i in members]), [boxes[i] for i in members])
+                    group = operation.apply(group, [choices[i] for i in members])
+                    for position, index in enumerate(members):
+                        images[index], boxes[index] = group.images[position], group.boxes[position]
+        return Batch(images, boxes)

@@ -1,0 +1,1 @@
+"""The recipes that ship with augforge, installed as `augforge_recipes`."""

@@ -1,0 +1,47 @@
+# DeepTrash (Tata et al.): about 3,000 frames of plastic under water, with one class.
+#
+#   augforge preview deeptrash --data PATH    look before you build
+#   augforge run deeptrash --data PATH
+#
+# Change any value without editing: --set branches.classical.copies=4
+
+# Every random choice follows from the seed, so the same recipe and data give the same bytes.
+seed: 0
+
+data:
+  path: data/deeptrash  # a folder or a zip; --data replaces it
+  download: https://drive.google.com/drive/folders/1fsS_u2QpbRGynYkP6-D6cfvq8r0hpjXI
+  # A third of the supplied validation split has a near-duplicate in train. augforge keeps the splits,
+  # marks those images and leaves them out of its checks. For new splits that keep each video whole:
+  # split: {train: 0.7, validation: 0.15, test: 0.15, pattern: 'vid_\d+'}
+
+# The training split becomes the union of the branches. Held-out images are never changed.
+branches:
+  original: {}  # no steps: the training images, byte for byte
+
+  classical:
+    copies: 2  # outputs for each training image; `count: 1200` would give an exact total
+    steps:
+      # Any Albumentations transform, with its own arguments. A misspelt one is an error.
+      - albumentations:
+          transforms:
+            - HorizontalFlip: {p: 0.5}
+            # A turned box holds the old one's inscribed ellipse. Borders stay black: a reflected
+            # border would show objects that have no box, so augforge refuses it.
+            - Affine: {scale: [0.9, 1.25], keep_ratio: true, rotate: [-15, 15], p: 0.8}
+            - HueSaturationValue: {hue_shift_limit: 8, sat_shift_limit: 25, val_shift_limit: 0, p: 0.7}
+            - RandomBrightnessContrast: {brightness_limit: 0.15, contrast_limit: 0.15, p: 1}
+      # Plugins mix freely. Kornia works in batches, on a GPU if there is one.
+      - kornia:
+          p: 0.3  # any step takes a chance
+          transforms:
+            - RandomGaussianBlur: {kernel_size: [5, 5], sigma: [0.1, 2.0], p: 1}
+
+# These are the defaults. If a box is dropped while its object still shows, the output is drawn again.
+boxes:
+  min_visible: 0.2  # drop a box with less of its object in view
+  min_size: 2  # or one cut to fewer pixels across
+
+checks:
+  # How far each branch is from real held-out images.
+  - fid: {features: inception-tv}
