@@ -9,14 +9,15 @@ from typing import Any
 from augforge.data.load import load
 from augforge.data.records import Source
 from augforge.devices import check_device_name, core_count, resolve_device
-from augforge.engine.build import build, origin
+from augforge.engine.build import build, origin, recipe_fingerprint
 from augforge.engine.folder import RunFolder
 from augforge.engine.pipeline import needs_device
 from augforge.engine.run import Run
-from augforge.engine.scoring import run_checks
+from augforge.engine.scoring import prepare_checks, run_checks
 from augforge.errors import UserError, plural
+from augforge.plugin import Outline
 from augforge.progress import say
-from augforge.recipe.load import Faults, Recipe, RecipeLike, load_recipe
+from augforge.recipe.load import Recipe, RecipeLike, load_recipe
 
 MAX_DEFAULT_WORKERS = 16
 
@@ -53,7 +54,9 @@ def run(
             f"`split: {{}}`, or train on one with `train: {{use: {next(iter(source.splits))}}}`."
         )
     if checks:
-        _prepare_checks(recipe, source)
+        clean = {split: sum(not record.leaked for record in records) for split, records in source.splits.items()}
+        branches = [branch.name for branch in recipe.branches]
+        prepare_checks(recipe, Outline(clean, branches, source.has_boxes, source.has_labels))
     identity = origin(recipe, source, folder)
     with folder.locked():
         if not overwrite:
@@ -63,6 +66,28 @@ def run(
         if checks:
             run_checks(finished, recipe.checks, device)
     return finished
+
+
+def check(path: str | Path, *, overrides: Sequence[str] = (), device: str = "auto") -> tuple[Run, Recipe]:
+    """Run the checks that a finished run lacks, or whose options have changed, without rebuilding it.
+
+    They come from the run's recipe file as it is now or, if that is gone, from `run.json`.
+    """
+    check_device_name(device)
+    finished = Run(path)
+    manifest = finished.manifest
+    file = finished.path.resolve() / (manifest["fingerprints"]["recipe_file"] or "")
+    if file.is_file():
+        recipe = load_recipe(file.resolve(), [*manifest["overrides"], *overrides])
+        if recipe_fingerprint(recipe) != manifest["fingerprints"]["recipe"]:
+            say(f"note: {recipe.file} now describes another dataset. This scores the one that was built.")
+    else:  # the augmenters need not be installed to score what they made
+        recipe = load_recipe(manifest["recipe"] | {"branches": {"original": {}}}, overrides)
+    clean = {split: counts["sources"] - counts["leaked"] for split, counts in manifest["splits"].items()}
+    prepare_checks(recipe, Outline(clean, finished.branches, manifest["has_boxes"], manifest["has_labels"]))
+    with RunFolder(finished.path).locked():
+        run_checks(finished := Run(path), recipe.checks, device)
+    return finished, recipe
 
 
 def device_for(recipe: Recipe, device: str) -> str:
@@ -94,12 +119,3 @@ def _refuse_own_output(recipe: Recipe, folder: RunFolder) -> None:
     for path in recipe.data.local_paths():
         if path == folder.path.resolve() or path.is_relative_to(folder.dataset.resolve()):
             raise UserError(f"the run would be written over its own data, {path}. Choose another --out.")
-
-
-def _prepare_checks(recipe: Recipe, source: Source) -> None:
-    clean = {split: sum(not record.leaked for record in records) for split, records in source.splits.items()}
-    faults = Faults(recipe.document)
-    for check in recipe.checks:
-        with faults.at(check.at):
-            check.build().prepare(clean)
-    faults.raise_any()

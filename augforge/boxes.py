@@ -61,6 +61,10 @@ class Boxes:
     def xywh(self) -> np.ndarray:
         return np.concatenate([self.xyxy[:, :2], self.sizes], axis=1)
 
+    def yolo(self, width: int, height: int) -> np.ndarray:
+        """Centres and sizes as fractions of the image."""
+        return np.concatenate([self.xyxy[:, :2] + self.sizes / 2, self.sizes], axis=1) / (width, height, width, height)
+
     def copy(self) -> "Boxes":
         return self[np.arange(len(self))]
 

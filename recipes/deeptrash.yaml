@@ -43,5 +43,11 @@ boxes:
   min_size: 2  # or one cut to fewer pixels across
 
 checks:
-  # How far each branch is from real held-out images.
-  - fid: {features: inception-tv}
+  # How far each branch is from real held-out images, and how close to its own sources. About 3 minutes.
+  - fid: {features: inception-tv, crops: true}
+  # Did it help to tell plastic from background? About 3 minutes.
+  - classifier: {model: probe, seeds: 5}
+  # Did it help a detector? Both arms get the same steps. About 25 minutes on two cores.
+  # When you have settled on a recipe, score the test split once:
+  #   augforge check runs/deeptrash --set checks.yolo.split=test
+  - yolo: {seeds: 3}

@@ -26,3 +26,4 @@ branches:
 
 checks:
   - fid: {features: inception-tv}
+  - classifier: {model: probe, seeds: 5}

@@ -10,19 +10,25 @@ from typing import Any, Literal
 
 import numpy as np
 
-from augforge.checks.weights import fid_weights, hub_weights
+from augforge.checks.weights import MOBILENET, fid_weights, hub_weights
 from augforge.images import decode
 from augforge.progress import progress
 from augforge.seeds import digest
 from augforge.storage import cache_dir
 
-FeatureName = Literal["inception-tv", "inception-fid"]
+FeatureName = Literal["inception-tv", "inception-fid", "dinov2", "mobilenet"]
+
+HUB = {
+    "inception-tv": "timm/inception_v3.tv_in1k",
+    "dinov2": "timm/vit_small_patch14_dinov2.lvd142m",
+    "mobilenet": MOBILENET,
+}
 
 CPU_BATCH, GPU_BATCH = 8, 64
 
 
 def weights_of(name: FeatureName) -> Path:
-    return fid_weights() if name == "inception-fid" else hub_weights("timm/inception_v3.tv_in1k")
+    return fid_weights() if name == "inception-fid" else hub_weights(HUB[name])
 
 
 class Features:
@@ -57,9 +63,15 @@ class Features:
     def _network(self) -> Any:
         import torch
 
-        from augforge.checks.networks import Inception
+        from augforge.checks.networks import Inception, Pretrained
 
-        network = Inception(self.weights, published=self.name == "inception-fid")
+        network: torch.nn.Module
+        if self.name.startswith("inception"):
+            network = Inception(self.weights, published=self.name == "inception-fid")
+        elif self.name == "dinov2":
+            network = Pretrained(HUB[self.name], self.weights, 224, img_size=224)
+        else:
+            network = Pretrained(HUB[self.name], self.weights, 128)
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def _compute(self, images: Iterable[bytes]) -> np.ndarray:

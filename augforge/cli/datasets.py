@@ -64,9 +64,7 @@ def _show_findings(report: dict[str, Any]) -> None:
     found = f"{plural(images, 'image')} in {plural(len(groups), 'group')}; labels disagree in {disagree:,}"
     show(f"\nNear-duplicates: {found if groups else 'none'}.")
     if report["leaks"]:
-        show(
-            f"Leaks: {plural(len(report['leaks']), 'held-out image')} with a near-duplicate in train, flattering scores."
-        )
+        show(f"Leaks: {plural(len(report['leaks']), 'held-out image')} with a near-duplicate in train.")
         show("Checks leave them out, and `split: {}` under `data:` makes splits that do not leak.")
     kinds = defaultdict(list)
     for problem in report["problems"]:

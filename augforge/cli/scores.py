@@ -1,11 +1,11 @@
-"""`fid`, and how checks are shown."""
+"""`check` and `fid`, and how checks are shown."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from augforge.cli.common import Command, device_option, json_option, show, show_json
+from augforge.cli.common import Command, device_option, json_option, set_option, show, show_json
 from augforge.errors import UserError
 
 if TYPE_CHECKING:
@@ -17,6 +17,24 @@ def show_checks(finished: "Run", checks: Sequence["Step"]) -> None:
     results = finished.checks
     for check in checks:
         show(f"\n{check.name}: " + "\n  ".join(check.build().summary(results[check.name])))
+
+
+@click.command(cls=Command)
+@click.argument("path", metavar="RUN")
+@set_option
+@device_option
+@json_option
+def check(path: str, overrides: tuple[str, ...], device: str, as_json: bool) -> None:
+    """Run the recipe's checks that are missing or have changed."""
+    from augforge import api
+
+    finished, recipe = api.check(path, overrides=overrides, device=device)
+    if as_json:
+        show_json(finished.checks)
+    elif recipe.checks:
+        show_checks(finished, recipe.checks)
+    else:
+        show("The recipe has no checks. Add some, or try --set 'checks=[realism, classifier]'.")
 
 
 @click.command(cls=Command)
@@ -33,8 +51,8 @@ def fid(first: str, second: str, features: Any, limit: int | None, device: str, 
 
     A and B are any datasets; their labels are ignored. Name one split as in runs/demo:validation.
     """
-    from augforge.checks.distances import frechet_distance, kernel_distance
     from augforge.checks.features import Features
+    from augforge.checks.realism.distances import frechet_distance, kernel_distance
     from augforge.data.load import image_set, sample_of
     from augforge.devices import check_device_name, resolve_device
 

@@ -85,10 +85,14 @@ class Record:
             raise UserError(f"{self.id} changed while augforge was running. Run again.")
         return data
 
+    def labelled_picture(self) -> list[object]:
+        """All that a trainer sees."""
+        boxes = None if self.boxes is None else digest(self.boxes.xyxy.tobytes() + self.boxes.labels.tobytes())
+        return [self.digest, boxes, self.label]
+
     def content(self) -> list[object]:
         """All that an output can depend on."""
-        boxes = None if self.boxes is None else digest(self.boxes.xyxy.tobytes() + self.boxes.labels.tobytes())
-        return [self.id, self.digest, boxes, self.label, self.group, self.leaked]
+        return [self.id, *self.labelled_picture(), self.group, self.leaked]
 
     def class_counts(self) -> Counter[int]:
         if self.boxes is not None:

@@ -68,7 +68,7 @@ def resplit(source: Source, options: SplitOptions, seed: int, pooled: Sequence[s
             f"data.split: the images form only {plural(len(members), 'group')}, too few for {len(shares)} splits "
             "that do not leak. Add different footage, or use a narrower pattern."
         )
-    made = kept | _deal(list(members.values()), shares, len(source.classes), seed)
+    made = kept | deal(list(members.values()), shares, len(source.classes), seed)
     for split, share in shares.items():
         reached, share = len(made[split]) / len(records), share / sum(shares.values())
         if abs(reached - share) > 0.05:
@@ -99,7 +99,7 @@ def _check_keys(source: Source, records: Sequence[Record], options: SplitOptions
         raise UserError(f'data.split.column: {source.name} has no column "{options.column}".{hint}')
 
 
-def _deal(groups: list[list[Record]], shares: dict[str, float], classes: int, seed: int) -> dict[str, list[Record]]:
+def deal(groups: list[list[Record]], shares: dict[str, float], classes: int, seed: int) -> dict[str, list[Record]]:
     """Give each group to the split that most lacks what it holds: images, and each class."""
     rng = np.random.default_rng(derive_seed(seed, "split"))
     holdings = []

@@ -5,10 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from augforge.data.records import SPLITS, Source
+from augforge.data.records import Source
 from augforge.engine.executor import run_all
 from augforge.engine.folder import RunFolder
-from augforge.engine.plan import Planner, Shard, library_versions
+from augforge.engine.plan import SOURCES, Planner, Shard, library_versions
 from augforge.engine.shard import COUNTS, Tally, build_shard, read_tally
 from augforge.engine.table import FORMAT_VERSION, card
 from augforge.errors import UserError, plural
@@ -22,11 +22,15 @@ TOP_UPS = 30
 Built = list[tuple[Shard, Tally]]
 
 
+def recipe_fingerprint(recipe: Recipe) -> str:
+    return fingerprint({key: value for key, value in recipe.resolved().items() if key not in ("data", "checks")})
+
+
 def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str | None]:
     """What tells a rerun of this recipe on this data from a different run."""
-    resolved, path = recipe.resolved(), recipe.data.path
+    path = recipe.data.path
     return {
-        "recipe": fingerprint({key: value for key, value in resolved.items() if key not in ("data", "checks")}),
+        "recipe": recipe_fingerprint(recipe),
         "recipe_file": folder.relative(recipe.file) if recipe.file else None,
         "data": source.fingerprint(),
         "data_path": folder.relative(Path(path)) if path and Path(path).exists() else path,
@@ -40,9 +44,12 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
     for branch in recipe.branches:
         built += _top_up(branch, built, planner, folder, workers)
     order = {branch.name: index for index, branch in enumerate(recipe.branches)}
-    built.sort(key=lambda each: (SPLITS.index(each[0].split), order.get(each[0].branch.name, 0)))
+    built.sort(key=lambda each: (each[0].split, order.get(each[0].branch.name, 0)))
     filled = [shard for shard, tally in built if tally.counts["rows"]]
-    files = {split: [f"data/{shard.file_name}" for shard in filled if shard.split == split] for split in source.splits}
+    files = {
+        split: [f"dataset/data/{shard.file_name}" for shard in filled if shard.split == split]
+        for split in source.splits
+    }
     splits = {
         split: _total(built, split) | {"sources": len(records), "leaked": sum(record.leaked for record in records)}
         for split, records in source.splits.items()
@@ -51,12 +58,17 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
         "format_version": FORMAT_VERSION,
         "name": recipe.name,
         "recipe": recipe.resolved(),
+        "overrides": recipe.overrides,
         "versions": library_versions()
         | {name: each for step in recipe.steps for name, each in step.versions().items()},
         "fingerprints": origin | {"dataset": fingerprint(files)},
         "source": {"name": source.name, "format": source.format},
         "classes": source.classes,
+        "has_boxes": source.has_boxes,
+        "has_labels": source.has_labels,
         "files": files,
+        "source_files": [f"sources/{shard.file_name}" for shard in filled if shard.split == SOURCES]
+        + [f"dataset/data/{shard.file_name}" for shard in filled if shard.branch is planner.original],
         "splits": {
             split: {key: counts[key] for key in ("rows", "boxes", "sources", "leaked")}
             for split, counts in splits.items()
@@ -66,7 +78,7 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
         "problems": [problem.as_json() for problem in source.problems],
     }
     rows = {split: counts["rows"] for split, counts in splits.items()}
-    folder.publish([shard.file_name for shard in filled], card(files, rows), manifest)
+    folder.publish(card(files, rows), manifest)
 
 
 def _complete(shards: list[Shard], folder: RunFolder, workers: int) -> Built:

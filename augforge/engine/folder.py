@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from augforge.engine.table import CARD_MARK, FORMAT_VERSION
 from augforge.errors import UserError
 from augforge.storage import link_or_copy, write_json
 
-SHARD_NAME = re.compile(r"(train|validation|test)-[0-9a-f]{32}\.parquet")
+SHARD_NAME = re.compile(r"(train|validation|test|sources)-[0-9a-f]{32}\.parquet")
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
@@ -82,11 +82,12 @@ class RunFolder:
     def adopt_shards(self) -> None:
         """Make the last dataset's files available for reuse, without disturbing it."""
         self.shards.mkdir(exist_ok=True)
-        for path in self.dataset.glob("data/*.parquet"):
+        for path in (*self.dataset.glob("data/*.parquet"), *self.path.glob("sources/*.parquet")):
             if SHARD_NAME.fullmatch(path.name) and not (self.shards / path.name).exists():
                 link_or_copy(path, self.shards / path.name)
 
-    def publish(self, shard_names: Sequence[str], card: str, manifest: dict[str, Any]) -> None:
+    def publish(self, card: str, manifest: dict[str, Any]) -> None:
+        """Swap in the dataset that the manifest lists."""
         staging, old = self.private / "staging", self.private / "old"
         # After a kill between the two renames below, `old` still holds the user's own files.
         current = self.dataset if self.dataset.exists() else old
@@ -98,8 +99,13 @@ class RunFolder:
 
             shutil.copytree(current, staging, symlinks=True, ignore=ours, copy_function=link_or_copy)
         (staging / "data").mkdir(parents=True, exist_ok=True)
-        for name in shard_names:
+        for name in (Path(file).name for files in manifest["files"].values() for file in files):
             link_or_copy(self.shards / name, staging / "data" / name)
+        sources = {self.path / file for file in manifest["source_files"] if file.startswith("sources/")}
+        for path in sources:
+            path.parent.mkdir(exist_ok=True)
+            path.unlink(missing_ok=True)
+            link_or_copy(self.shards / path.name, path)
         earlier = read_manifest(self.path)
         same = earlier and earlier["fingerprints"]["dataset"] == manifest["fingerprints"]["dataset"]
         if not (same and (staging / "README.md").exists()):  # the user may have added to the card
@@ -112,5 +118,8 @@ class RunFolder:
             self.dataset.rename(old)
         staging.rename(self.dataset)
         write_json(self.path / "run.json", manifest)
+        for path in set(self.path.glob("sources/*.parquet")) - sources:
+            if SHARD_NAME.fullmatch(path.name):
+                path.unlink()
         for leftover in (old, self.shards):
             shutil.rmtree(leftover, ignore_errors=True)

@@ -19,7 +19,8 @@ from augforge.seeds import derive_seed, fingerprint
 SHARD_OUTPUTS = 256
 SHARD_PIXELS = 200_000_000
 PLAIN_SHARD_FACTOR = 4  # copying is far quicker than augmenting
-HELD_OUT = Branch("original")
+UNCHANGED = Branch("original")
+SOURCES = "sources"  # the training split as it came, which checks train their baseline on
 
 Work = tuple[Record, range]
 
@@ -56,6 +57,8 @@ class Planner:
         self.recipe, self.source = recipe, source
         self.layout = Layout(tuple(source.classes), source.has_boxes, source.has_labels)
         self.settings = settings_for(recipe, source, device)
+        # A branch that is just the training split saves storing that twice.
+        self.original = next((each for each in recipe.branches if each == Branch(each.name)), None)
 
     def plan(self) -> list[Shard]:
         sources = len(self.source.splits["train"])
@@ -65,8 +68,9 @@ class Planner:
             for shard in self.outputs(branch, 0, branch.count or branch.copies * sources)
         ]
         for split, records in self.source.splits.items():
-            if split != "train":
-                shards += self._shards(split, HELD_OUT, [(record, range(1)) for record in records])
+            if split != "train" or not self.original:
+                work = [(record, range(1)) for record in records]
+                shards += self._shards(SOURCES if split == "train" else split, UNCHANGED, work)
         return shards
 
     def outputs(self, branch: Branch, start: int, stop: int) -> list[Shard]:

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from augforge.engine.folder import read_manifest
+from augforge.engine.plan import SOURCES
 from augforge.errors import UserError
 
 
@@ -20,7 +21,7 @@ class Run:
         if not (manifest := read_manifest(self.path)):
             raise UserError(f"{path} is not a finished run: it has no run.json. `augforge run` makes one.")
         self.manifest = manifest
-        for split in manifest["files"]:
+        for split in (*manifest["files"], SOURCES):
             if missing := [file for file in self.files(split) if not file.is_file()]:
                 raise UserError(f"{missing[0]} is missing. Run the recipe again to rebuild it.")
 
@@ -48,7 +49,9 @@ class Run:
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
     def files(self, split: str) -> list[Path]:
-        return [self.path / "dataset" / name for name in self.manifest["files"].get(split, ())]
+        """A split's Parquet files. `sources` is the training split as it was before any branch."""
+        names = self.manifest["source_files"] if split == SOURCES else self.manifest["files"].get(split, ())
+        return [self.path / name for name in names]
 
     def rows(self, split: str, columns: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
         """A split's rows as plain values, streamed. `image` is `{"bytes": ...}`, not decoded."""

@@ -66,7 +66,10 @@ def card(files: Mapping[str, Sequence[str]], rows: Mapping[str, int]) -> str:
         "configs": [
             {
                 "config_name": "default",
-                "data_files": [{"split": split, "path": list(paths)} for split, paths in files.items()],
+                "data_files": [
+                    {"split": split, "path": [path.removeprefix("dataset/") for path in paths]}
+                    for split, paths in files.items()
+                ],
             }
         ],
     }

@@ -3,7 +3,7 @@
 from augforge.boxes import Boxes
 from augforge.errors import OptionError, UserError, suggest
 from augforge.plugin.augmenter import Augmenter, Batch, BatchTransform, Transform
-from augforge.plugin.check import Check
+from augforge.plugin.check import Check, Outline
 from augforge.plugin.draw import Draw
 from augforge.plugin.hooks import hookimpl
 from augforge.plugin.options import Options, check_arguments, named_item
@@ -18,6 +18,7 @@ __all__ = [
     "Draw",
     "OptionError",
     "Options",
+    "Outline",
     "Sample",
     "Transform",
     "UserError",

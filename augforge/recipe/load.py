@@ -68,6 +68,7 @@ class Recipe:
     images: ImageOptions
     on_error: str
     document: Document
+    overrides: tuple[str, ...]
 
     @property
     def steps(self) -> list[Step]:
@@ -136,7 +137,17 @@ def load_recipe(recipe: RecipeLike, overrides: Sequence[str] = (), data: str | P
         options = options.model_copy(update={"on_error": "skip"})
     name = file.stem if file else "recipe"
     return Recipe(
-        name, file, schema.seed, options, branches, checks, schema.boxes, schema.images, schema.on_error, document
+        name,
+        file,
+        schema.seed,
+        options,
+        branches,
+        checks,
+        schema.boxes,
+        schema.images,
+        schema.on_error,
+        document,
+        tuple(overrides),
     )
 
 

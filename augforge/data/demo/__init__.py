@@ -30,7 +30,7 @@ def _write(folder: Path) -> None:
             for index in range(count):
                 image, boxes = draw_scene(np.random.default_rng(derive_seed("demo", split, index)))
                 (folder / "images" / split / f"scene_{index:03}.jpg").write_bytes(encode(image, lossless=False))
-                rows = np.column_stack([boxes.xyxy[:, :2] + boxes.sizes / 2, boxes.sizes]) / ((WIDTH, HEIGHT) * 2)
+                rows = boxes.yolo(WIDTH, HEIGHT)
                 text = "".join(
                     f"{label} {' '.join(map(str, row))}\n" for label, row in zip(boxes.labels, rows, strict=True)
                 )

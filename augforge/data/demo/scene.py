@@ -95,7 +95,7 @@ def _light(rng: np.random.Generator, scene: np.ndarray) -> np.ndarray:
     else:
         angle = np.arctan2(X - rng.uniform(0, 1), Y + 0.7)
         shafts = np.interp(angle, np.linspace(-1, 1, 40), rng.random(40) ** 3) * (1 - Y) ** 2 * rng.uniform(0.05, 0.3)
-        scene = scene * rng.uniform(0.85, 1.2) + shafts[..., None].astype(np.float32) * np.float32([0.7, 1, 1])
+        scene = scene * rng.uniform(0.85, 1.2) + (shafts[..., None] * (0.7, 1, 1)).astype(np.float32)
     specks = cv2.GaussianBlur((rng.random((HEIGHT, WIDTH)) < rng.uniform(0, 0.003)).astype(np.float32), (0, 0), 0.8)
     scene = cv2.GaussianBlur(scene, (0, 0), 0.45) + (specks + 0.006 * noise(rng, SIZE, SIZE))[..., None]
     return np.asarray(np.clip(scene * 255, 0, 255), np.uint8)

@@ -2,8 +2,6 @@
 
 import json
 
-import numpy as np
-
 from augforge.data.writers.items import Files, Item, by_split
 
 FOLDERS = {"train": "train", "validation": "val", "test": "test"}
@@ -17,7 +15,7 @@ def annotations(items: list[Item], classes: list[str]) -> Files:
     for item in items:
         record, boxes = item.record, item.record.boxes
         assert boxes is not None
-        rows = np.column_stack([boxes.xyxy[:, :2] + boxes.sizes / 2, boxes.sizes]) / ((record.width, record.height) * 2)
+        rows = boxes.yolo(record.width, record.height)
         lines = [
             " ".join([str(label), *(f"{value:.8f}" for value in row)])
             for label, row in zip(boxes.labels, rows, strict=True)

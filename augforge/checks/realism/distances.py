@@ -28,3 +28,25 @@ def kernel_distance(first: np.ndarray, second: np.ndarray) -> float:
         return float((total - (((a**2).sum(axis=1) / a.shape[1] + 1) ** 3).sum()) / (len(a) * (len(a) - 1)))
 
     return mean_kernel(first, first) + mean_kernel(second, second) - 2 * mean_kernel(first, second)
+
+
+def _distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    first, second = first.astype(np.float64), second.astype(np.float64)
+    squares = (first**2).sum(axis=1)[:, None] + (second**2).sum(axis=1) - 2 * first @ second.T
+    return np.asarray(np.sqrt(np.maximum(squares, 0)))
+
+
+def precision_recall(made: np.ndarray, real: np.ndarray) -> tuple[float, float]:
+    """Kynkäänniemi et al.'s: the share of each set that lies within the other's third-neighbour radii."""
+
+    def covered(points: np.ndarray, manifold: np.ndarray) -> float:
+        radii = np.sort(_distances(manifold, manifold), axis=1)[:, min(3, len(manifold) - 1)]
+        return float((_distances(points, manifold) <= radii).any(axis=1).mean())
+
+    return covered(made, real), covered(real, made)
+
+
+def nearest_distance(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each point's distance to the nearest of the others."""
+    blocks = [_distances(points, others[start : start + 4096]).min(axis=1) for start in range(0, len(others), 4096)]
+    return np.asarray(np.min(blocks, axis=0))

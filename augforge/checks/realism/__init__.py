@@ -1,0 +1,1 @@
+"""How close each branch is to real images, and how close to its own sources."""

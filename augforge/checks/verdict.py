@@ -1,0 +1,74 @@
+"""From paired scores to `helps`, `hurts` or `inconclusive`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+ALPHA = 0.05
+POWER = 0.8
+RESAMPLES = 500
+MAX_SEEDS = 100
+
+
+def mean_of_known(values: np.ndarray, axis: int = -1) -> np.ndarray:
+    """The mean without NaN, which marks a class that has no object."""
+    count = np.isfinite(values).sum(axis=axis)
+    return np.asarray(np.where(count, np.nansum(values, axis=axis) / np.maximum(count, 1), np.nan))
+
+
+class Resamples:
+    """Weights for held-out images. Row 0 is the real set; the others draw whole groups with replacement."""
+
+    def __init__(self, groups: Sequence[object], count: int = RESAMPLES) -> None:
+        _, members, sizes = np.unique(np.array(groups, str), return_inverse=True, return_counts=True)
+        draws = np.random.default_rng(0).multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), count)
+        self.weights = np.vstack([np.ones(len(sizes)), draws]).astype(np.float32)[:, members]
+        self.groups = len(sizes)
+        # A few large groups hold less information than their number suggests.
+        self.effective_groups = float(sizes.sum() ** 2 / (sizes**2).sum())
+
+
+def compare(baseline: np.ndarray, augmented: np.ndarray, resamples: Resamples, comparisons: int = 1) -> dict[str, Any]:
+    """Each arm is (seeds, resamples) scores, with seeds paired by row.
+
+    The two sources of noise each get a t margin on their own degrees of freedom, and the margins add in
+    quadrature. Pooling the degrees of freedom instead gives too many false verdicts with three seeds.
+    """
+    gains = augmented - baseline
+    seeds, difference = len(gains), float(gains[:, 0].mean())
+    result = {
+        "baseline": float(baseline[:, 0].mean()),
+        "augmented": float(augmented[:, 0].mean()),
+        "difference": difference,
+        "interval": None,
+        "verdict": "inconclusive",
+        "seeds": {"baseline": baseline[:, 0].tolist(), "augmented": augmented[:, 0].tolist()},
+    }
+    if seeds < 2:
+        return result | {"reason": "One seed gives no verdict. Use at least 3."}
+    if resamples.effective_groups < 2:
+        return result | {"reason": "The held-out images are nearly all one group, which gives no verdict."}
+    quantile, groups = 1 - ALPHA / comparisons / 2, resamples.effective_groups
+    seed_spread = float(gains[:, 0].std(ddof=1))
+    image_error = float(np.nanstd(gains[:, 1:].mean(axis=0), ddof=1) * np.sqrt(groups / (groups - 1)))
+
+    def margin(count: int) -> float:
+        by_seeds = stdtrit(count - 1, quantile) * seed_spread / np.sqrt(count)
+        return float(np.hypot(by_seeds, stdtrit(groups - 1, quantile) * image_error))
+
+    low, high = difference - margin(seeds), difference + margin(seeds)
+    seed_error = seed_spread / np.sqrt(seeds)
+    result |= {"interval": [low, high], "standard_error": {"seeds": float(seed_error), "images": image_error}}
+    if low > 0 or high < 0:
+        return result | {"verdict": "helps" if low > 0 else "hurts"}
+    detectable = float(margin(seeds) + ndtri(POWER) * np.hypot(seed_error, image_error))
+    needed = next((count for count in range(seeds + 1, MAX_SEEDS + 1) if margin(count) < abs(difference)), None)
+    remedy = (
+        f"About {needed} seeds would settle a difference of this size."
+        if needed
+        else "More seeds would not settle a difference this small; that needs more held-out images."
+    )
+    reason = f"It could have seen an effect of {detectable:.3f}. {remedy}"
+    return result | {"detectable": detectable, "seeds_needed": needed, "reason": reason}

@@ -1,0 +1,1 @@
+"""Whether the run helps a detector. Ultralytics is imported only in worker processes."""

@@ -1,0 +1,239 @@
+"""The `yolo` check."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from augforge.checks.jobs import Job, run_jobs
+from augforge.checks.outcome import describe, outcome
+from augforge.checks.trials import BASELINE, Trial, TrialOptions, check_trial_options, trials_of
+from augforge.checks.verdict import Resamples, mean_of_known
+from augforge.checks.weights import MOBILENET, hub_weights
+from augforge.checks.yolo.precision import Matches
+from augforge.checks.yolo.slices import sliced
+from augforge.checks.yolo.task import DEFAULT_MODEL, Schedule, Task, try_model, work, worker_environment
+from augforge.data.records import Record
+from augforge.data.writers.items import safe_names
+from augforge.engine.executor import process_pool
+from augforge.engine.run import Run
+from augforge.errors import UserError
+from augforge.plugin import Check, OptionError, Outline
+from augforge.seeds import derive_seed, digest
+from augforge.storage import appearing, link_or_copy, write_json
+
+CPU_BUDGET = {"size": 192, "batch": 8, "steps": 1200}
+GPU_BUDGET = {"size": 416, "batch": 16, "steps": 4000}
+CORE_S_PER_PIXEL = 1.1e-6  # of a training step of the default model; only for the first estimate
+FOUND_AT = 0.25  # confidence
+
+
+class YoloOptions(TrialOptions):
+    model: str = DEFAULT_MODEL
+    """mobilenet is Ultralytics' detector on an ImageNet backbone. Or any Ultralytics .pt file or .yaml."""
+    size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)
+    """Image side in pixels: 192 on a CPU, 416 on a GPU."""
+    batch: int | None = Field(default=None, ge=2)
+    """Images a step: 8 on a CPU, 16 on a GPU."""
+    steps: int | None = Field(default=None, ge=1)
+    """Optimiser steps, the same in every arm: 1,200 on a CPU, 4,000 on a GPU."""
+    lr: float = Field(default=2e-3, gt=0, le=1)
+    """AdamW's peak learning rate."""
+    online_augmentation: bool = True
+    """Ultralytics' own mosaic, flips, scaling and colour shifts, in every arm or in none."""
+    still_found: int = Field(default=200, ge=0)
+    """Outputs of each branch that the baseline detector is run on, beside their sources."""
+
+
+class Yolo(Check):
+    """Trains a detector with and without the augmentation, and says whether it helped."""
+
+    Options = YoloOptions
+    libraries = ("torch", "timm")
+
+    def prepare(self, outline: Outline) -> None:
+        if not (find_spec("ultralytics") and find_spec("pycocotools")):
+            raise OptionError(
+                'it needs the yolo extra. In augforge\'s folder: pip install ".[yolo]". Or pass --no-checks.'
+            )
+        if not outline.has_boxes:
+            raise OptionError("it needs boxes, and this data has none. For labelled images, use `classifier`.")
+        check_trial_options(self.options, outline)
+        model = self.options.model
+        if model == DEFAULT_MODEL:
+            hub_weights(MOBILENET)
+            return
+        if not model.endswith((".yaml", ".yml")) and not (model.endswith(".pt") and Path(model).is_file()):
+            raise OptionError(
+                f'no file "{model}". Give {DEFAULT_MODEL}, a .yaml, or a .pt that you have downloaded.', ("model",)
+            )
+        with process_pool(1, worker_environment()) as pool:
+            if fault := pool.submit(try_model, self._model).result():
+                raise OptionError(f"Ultralytics cannot use it: {fault}", ("model",))
+
+    @property
+    def _model(self) -> str:
+        path = Path(self.options.model)
+        return str(path.resolve()) if path.suffix and path.is_file() else str(self.options.model)
+
+    def inputs(self) -> str:
+        path = Path(self._model)
+        # A .yaml's name holds its scale: yolo11n.yaml and yolo11s.yaml may have one content.
+        return f"{path.name}:{digest(path.read_bytes())}" if path.is_absolute() else self._model
+
+    def score(self, run: Run, device: str) -> dict[str, Any]:
+        options = self.options
+        budget = {
+            key: getattr(options, key) or value
+            for key, value in (CPU_BUDGET if device == "cpu" else GPU_BUDGET).items()
+        }
+        schedule = Schedule(
+            self._model,
+            self.inputs(),
+            len(run.classes),
+            lr=options.lr,
+            online_augmentation=options.online_augmentation,
+            device=device,
+            **budget,
+        )
+        with trials_of(run, options, device) as trials:
+            tasks = _tasks(trials, schedule, options.seeds)
+            held_out = [record for trial in trials for record in trial.held_out]
+            clean = np.array([not record.leaked for record in held_out], bool)
+            if not any(record.boxes for record in held_out if not record.leaked):
+                raise UserError("no held-out image that did not leak has a box to score.")
+            pairs = _outputs_and_sources(run, trials[0], options.still_found)
+            finder = tasks[BASELINE][0][0]
+            finder.targets[:0] = [records for pair in pairs.values() for records in pair]
+            self._train(tasks, schedule)
+            matches = {
+                arm: [Matches(held_out, _pooled_detections(folds), len(run.classes)) for folds in seeds]
+                for arm, seeds in tasks.items()
+            }
+            return {
+                **self._outcome(matches, held_out, clean, trials),
+                **sliced(matches, held_out, clean, run.classes),
+                "still_found": {branch: _still_found(finder, *pair) for branch, pair in pairs.items()},
+                "training": {key: value for key, value in asdict(schedule).items() if key != "model_digest"}
+                | {"model": options.model},
+                "files": _keep(run, tasks),
+            }
+
+    def _train(self, tasks: dict[str, list[list[Task]]], schedule: Schedule) -> None:
+        jobs = []
+        for seed in range(self.options.seeds):
+            for task in (task for seeds in tasks.values() for task in seeds[seed]):
+                wanted = [task.detections_file(records) for records in task.targets]
+                missing = next((path for path in reversed(wanted) if not path.exists()), wanted[-1])
+                jobs.append(Job(work, task, missing, 0 if task.folder.exists() else schedule.steps))
+        cost = CORE_S_PER_PIXEL * schedule.batch * schedule.size**2 if schedule.model == DEFAULT_MODEL else None
+        run_jobs("yolo", jobs, schedule.device, cost, worker_environment())
+
+    def _outcome(
+        self, matches: dict[str, list[Matches]], held_out: list[Record], clean: np.ndarray, trials: list[Trial]
+    ) -> dict[str, Any]:
+        resamples = Resamples([record.group for record in held_out if not record.leaked])
+        weights = np.zeros((len(resamples.weights), len(held_out)), np.float32)
+        weights[:, clean] = resamples.weights
+
+        def scores(weights: np.ndarray) -> dict[str, list[np.ndarray]]:
+            return {arm: [mean_of_known(each.precision(weights)) for each in seeds] for arm, seeds in matches.items()}
+
+        return outcome("mAP50", scores(weights), scores(np.ones((1, len(held_out)))), resamples, trials, self.options)
+
+    def summary(self, result: Mapping[str, Any]) -> list[str]:
+        strict = ", ".join(f"{arm} {score:.3f}" for arm, score in result["overall"]["mAP50-95"].items())
+        found = [
+            f"In {branch}, the baseline detector finds {each['outputs']['recall']:.0%} of the objects; "
+            f"in their sources, {each['sources']['recall']:.0%}."
+            for branch, each in result["still_found"].items()
+        ]
+        return [*describe(result), f"mAP50-95: {strict}. checks.json has scores by class, size and look.", *found]
+
+
+def _tasks(trials: list[Trial], schedule: Schedule, seeds: int) -> dict[str, list[list[Task]]]:
+    """By arm, seed and fold. Images that are not annotated are neither trained on nor scored."""
+    for trial in trials:
+        trial.held_out = [record for record in trial.held_out if record.boxes is not None]
+        for arm, records in trial.arms.items():
+            if not any(record.boxes for record in records):
+                raise UserError(f'the arm "{arm}" has no box to train on.')
+            # In an order of content, so that names and branches do not change the training.
+            trial.arms[arm] = sorted(
+                (each for each in records if each.boxes is not None), key=lambda each: str(each.labelled_picture())
+            )
+    return {
+        arm: [[Task(schedule, seed, trial.arms[arm], [trial.held_out]) for trial in trials] for seed in range(seeds)]
+        for arm in trials[0].arms
+    }
+
+
+def _pooled_detections(folds: list[Task]) -> np.ndarray:
+    parts, offset = [], 0
+    for task in folds:
+        parts.append(np.load(task.detections_file(task.targets[-1])))
+        parts[-1][:, 0] += offset
+        offset += len(task.targets[-1])
+    return np.concatenate(parts)
+
+
+def _outputs_and_sources(run: Run, trial: Trial, count: int) -> dict[str, tuple[list[Record], list[Record]]]:
+    sources = {record.id: record for record in trial.material.sources}
+    pairs = {}
+    for branch, records in trial.material.branches.items():
+        outputs = sorted((each for each in records if each.boxes), key=lambda each: derive_seed(each.digest))[:count]
+        if outputs and run.manifest["recipe"]["branches"][branch]["steps"]:
+            pairs[branch] = outputs, [sources[record.id] for record in outputs]
+    return pairs
+
+
+def _still_found(task: Task, outputs: list[Record], sources: list[Record]) -> dict[str, Any]:
+    result: dict[str, Any] = {"images": len(outputs)}
+    for name, records in (("outputs", outputs), ("sources", sources)):
+        matches = Matches(records, np.load(task.detections_file(records)), task.schedule.class_count)
+        precision = float(mean_of_known(matches.precision(np.ones((1, len(records)))))[0])
+        result[name] = {"mAP50": precision, "recall": matches.recall(FOUND_AT)}
+    return result
+
+
+def _keep(run: Run, tasks: dict[str, list[list[Task]]]) -> dict[str, list[str]]:
+    """Put each training's weights, counters and detections in the run, where they outlive the cache."""
+    kept: dict[str, list[str]] = {arm: [] for arm in tasks}
+    for (arm, seeds), name in zip(tasks.items(), safe_names(tasks), strict=True):
+        for task in (task for folds in seeds for task in folds):
+            held_out = task.targets[-1]
+            detections = task.detections_file(held_out)
+            folder = (
+                run.path
+                / "checks"
+                / "yolo"
+                / f"{name}-seed{task.seed}-{digest(str(detections.parts[-2:]).encode())[:8]}"
+            )
+            kept[arm].append(folder.relative_to(run.path).as_posix())
+            if folder.exists():
+                continue
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with appearing(folder) as partial:
+                partial.mkdir()
+                link_or_copy(task.folder / "model.safetensors", partial / "model.safetensors")
+                counters = json.loads((task.folder / "training.json").read_bytes())
+                write_json(
+                    partial / "training.json", {"seed": task.seed, "training_images": len(task.records), **counters}
+                )
+                rows = [
+                    {
+                        "id": held_out[int(index)].columns["id"],
+                        "source_id": held_out[int(index)].id,
+                        "bbox": np.round([x1, y1, x2 - x1, y2 - y1], 2).tolist(),
+                        "score": round(score, 5),
+                        "category": int(label),
+                    }
+                    for index, x1, y1, x2, y2, score, label in np.load(detections).tolist()
+                ]
+                (partial / "detections.json").write_text(json.dumps(rows))
+    return kept

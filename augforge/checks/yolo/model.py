@@ -1,0 +1,67 @@
+"""The detector: Ultralytics' head and loss on an ImageNet backbone, or any Ultralytics model."""
+
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch import nn
+from ultralytics.nn import tasks
+
+from augforge.checks.networks import imagenet_scaled, timm_model
+from augforge.checks.weights import MOBILENET, hub_weights
+from augforge.checks.yolo.task import DEFAULT_MODEL
+
+FROZEN_STAGES = 3  # the costliest to train, and the least in need of it
+LAYERS = {
+    "backbone": [
+        [-1, 1, "TorchVision", [960]],
+        [0, 1, "Index", [40, 0]],
+        [0, 1, "Index", [112, 1]],
+        [0, 1, "Index", [960, 2]],
+    ],
+    "head": [
+        [3, 1, "Conv", [128, 1]],
+        [-1, 1, "SPPF", [128, 5]],
+        [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
+        [[-1, 2], 1, "Concat", [1]],
+        [-1, 1, "C3k2", [96, False]],
+        [-1, 1, "nn.Upsample", [None, 2, "nearest"]],
+        [[-1, 1], 1, "Concat", [1]],
+        [-1, 1, "C3k2", [64, False]],
+        [[11, 8, 5], 1, "Detect", ["nc"]],
+    ],
+}
+
+
+class Backbone(nn.Module):
+    """MobileNetV3-large. Its batch statistics stay ImageNet's: small batches would only add noise to them."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = timm_model(MOBILENET, hub_weights(MOBILENET), features_only=True, out_indices=(2, 3, 4)).eval()
+        for part in (self.network.conv_stem, self.network.bn1, *self.network.blocks[:FROZEN_STAGES]):
+            part.requires_grad_(False)
+
+    def train(self, mode: bool = True) -> "Backbone":
+        return super().train(False)
+
+    def forward(self, images: torch.Tensor) -> Any:
+        return self.network(imagenet_scaled(images))
+
+
+def build_model(name: str, class_count: int) -> Any:
+    if name == DEFAULT_MODEL:
+        # The YAML parser expects a list of feature maps from the layer of this name, and from no other.
+        with patch.object(tasks, "TorchVision", Backbone):
+            model = tasks.DetectionModel({"nc": class_count, **LAYERS}, verbose=False)
+        for layer in model.model[0].modules():
+            if isinstance(layer, nn.BatchNorm2d):
+                layer.eps = 1e-5  # Ultralytics has just set its own, which the pretrained weights do not expect
+        return model
+    if Path(name).suffix != ".pt":
+        return tasks.DetectionModel(name, nc=class_count, verbose=False)
+    trained, _ = tasks.load_checkpoint(name)
+    model = tasks.DetectionModel(trained.yaml, nc=class_count, verbose=False)
+    model.load(trained, verbose=False)
+    return model

@@ -1,0 +1,98 @@
+"""COCO's average precision, under any weighting of the images.
+
+pycocotools matches detections to objects. Only the last sum is done here, so that it can be repeated for
+hundreds of resamples.
+"""
+
+import io
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from augforge.data.records import Record
+
+SIZES = ("all", "small", "medium", "large")
+RECALLS = np.linspace(0, 1, 101)
+THRESHOLDS = 10  # of overlap, from 0.5 to 0.95
+
+
+def _coco(annotations: list[dict[str, Any]], images: int, classes: int) -> Any:
+    from pycocotools.coco import COCO
+
+    for number, annotation in enumerate(annotations, 1):
+        annotation |= {"id": number, "area": annotation["bbox"][2] * annotation["bbox"][3], "iscrowd": 0}
+    coco = COCO()
+    listed = {"images": range(images), "categories": range(classes)}
+    coco.dataset = {key: [{"id": each} for each in ids] for key, ids in listed.items()} | {"annotations": annotations}
+    coco.createIndex()
+    return coco
+
+
+class Matches:
+    """`detections` has rows of image index, x1, y1, x2, y2, confidence and class."""
+
+    def __init__(self, records: Sequence[Record], detections: np.ndarray, class_count: int) -> None:
+        from pycocotools.cocoeval import COCOeval
+
+        truth = [
+            {"image_id": index, "category_id": label, "bbox": box}
+            for index, record in enumerate(records)
+            if record.boxes
+            for box, label in zip(record.boxes.xywh.tolist(), record.boxes.labels.tolist(), strict=True)
+        ]
+        found = [
+            {"image_id": int(index), "category_id": int(label), "bbox": [x1, y1, x2 - x1, y2 - y1], "score": score}
+            for index, x1, y1, x2, y2, score, label in detections.tolist()
+        ]
+        with redirect_stdout(io.StringIO()):
+            evaluation = COCOeval(*(_coco(each, len(records), class_count) for each in (truth, found)), "bbox")
+            evaluation.evaluate()
+        cells = np.array(evaluation.evalImgs, object).reshape(class_count, len(SIZES), len(records))
+        self.curves = {
+            size: [_Curve(cells[label, index]) for label in range(class_count)] for index, size in enumerate(SIZES)
+        }
+
+    def precision(self, weights: np.ndarray, size: str = "all", threshold: int = 0) -> np.ndarray:
+        """(resamples, classes) average precision, for (resamples, images) weights. Threshold 0 is overlap 0.5."""
+        return np.stack([curve.average(weights, threshold) for curve in self.curves[size]], axis=1)
+
+    def scores(self, chosen: np.ndarray, size: str = "all") -> np.ndarray:
+        """(2, classes): AP50 and AP50-95 on the chosen images."""
+        table = np.concatenate([self.precision(chosen[None].astype(float), size, each) for each in range(THRESHOLDS)])
+        return np.stack([table[0], table.mean(axis=0)])
+
+    def recall(self, confidence: float) -> float:
+        """The share of objects that are found at overlap 0.5 with at least this confidence."""
+        curves = self.curves["all"]
+        hits = sum(int((curve.hit[0] & (curve.confidence >= confidence)).sum()) for curve in curves)
+        return hits / max(sum(int(curve.objects.sum()) for curve in curves), 1)
+
+
+class _Curve:
+    """One class's detections, most confident first."""
+
+    def __init__(self, cells: np.ndarray) -> None:
+        self.objects = np.array([(cell["gtIgnore"] == 0).sum() if cell else 0 for cell in cells])
+        present = [cell for cell in cells if cell]
+        confidence = np.array([score for cell in present for score in cell["dtScores"]])
+        order = np.argsort(-confidence, kind="stable")
+        self.confidence = confidence[order]
+        self.image = np.array([cell["image_id"] for cell in present for _ in cell["dtScores"]], int)[order]
+        matched, ignored = (
+            np.hstack([np.empty((THRESHOLDS, 0)), *(cell[key] for cell in present)])[:, order] > 0
+            for key in ("dtMatches", "dtIgnore")
+        )
+        self.hit, self.counted = matched & ~ignored, ~ignored
+
+    def average(self, weights: np.ndarray, threshold: int) -> np.ndarray:
+        images, hits = self.image[self.counted[threshold]], np.flatnonzero(self.hit[threshold][self.counted[threshold]])
+        result = np.full(len(weights), np.nan)
+        for row, weight in enumerate(weights):
+            if objects := weight @ self.objects:
+                each = weight[images].astype(np.float64)
+                true = np.cumsum(each[hits])
+                best = np.maximum.accumulate((true / np.maximum(np.cumsum(each)[hits], 1e-9))[::-1])[::-1]
+                result[row] = np.append(best, 0)[np.searchsorted(true / objects, RECALLS)].mean()
+        return result

@@ -1,0 +1,79 @@
+"""One training of the detector, as a worker receives it."""
+
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from augforge.checks.jobs import Tick
+from augforge.data.records import Record
+from augforge.recipe.schema import version_of
+from augforge.seeds import fingerprint
+from augforge.storage import cache_dir
+
+DEFAULT_MODEL = "mobilenet"
+METHOD = 1  # raise it when a change to the training or the model outdates cached weights
+
+
+def worker_environment() -> dict[str, str]:
+    """Ultralytics with no analytics, no installs, no code from checkpoints, and none of the user's settings."""
+    return {
+        "YOLO_CONFIG_DIR": str(cache_dir("ultralytics")),
+        "YOLO_OFFLINE": "true",
+        "YOLO_AUTOINSTALL": "false",
+        "YOLO_VERBOSE": "false",
+        "ULTRALYTICS_SAFE_LOAD": "true",
+        "NO_ALBUMENTATIONS_UPDATE": "1",
+    }
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """All that the arms share."""
+
+    model: str
+    model_digest: str
+    class_count: int
+    size: int
+    batch: int
+    steps: int
+    lr: float
+    online_augmentation: bool
+    device: str
+
+
+@dataclass
+class Task:
+    """Train on `records`, then detect in each of `targets`."""
+
+    schedule: Schedule
+    seed: int
+    records: list[Record]
+    targets: list[list[Record]] = field(default_factory=list)
+
+    @cached_property
+    def folder(self) -> Path:
+        """Named by content alone, so that another recipe on the same data finds it."""
+        shared = asdict(self.schedule) | {"model": self.schedule.model_digest, "device": self.schedule.device[:3]}
+        versions = [version_of(name) for name in ("torch", "timm")]
+        data = [record.labelled_picture() for record in self.records]
+        return cache_dir("yolo") / fingerprint(METHOD, versions, shared, self.seed, data)
+
+    def detections_file(self, records: list[Record]) -> Path:
+        return self.folder / f"detections-{fingerprint([record.digest for record in records])}.npy"
+
+
+def work(task: Task, tick: Tick) -> None:
+    from augforge.checks.yolo.training import train_and_detect
+
+    train_and_detect(task, tick)
+
+
+def try_model(name: str) -> str | None:
+    """Why the model cannot be built, if it cannot."""
+    from augforge.checks.yolo.model import build_model
+
+    try:
+        head = type(build_model(name, 1).model[-1]).__name__
+    except Exception as error:
+        return str(error)
+    return None if head.endswith("Detect") else f"its head is {head}, not a detector's."

@@ -1,0 +1,26 @@
+# Aquarium (Roboflow, CC BY 4.0): 638 photographs with seven unbalanced classes and many small objects.
+#
+#   augforge run aquarium --data PATH
+seed: 0
+
+data:
+  path: data/aquarium  # the YOLO export, as a folder or a zip; --data replaces it
+  download: https://public.roboflow.com/object-detection/aquarium
+
+branches:
+  original: {}
+  classical:
+    copies: 2
+    steps:
+      - albumentations:
+          transforms:
+            - HorizontalFlip: {p: 0.5}
+            # The objects are small already, so nothing is shrunk or blurred.
+            - Affine: {scale: [1.0, 1.4], keep_ratio: true, rotate: [-10, 10], p: 0.8}
+            - HueSaturationValue: {hue_shift_limit: 8, sat_shift_limit: 25, val_shift_limit: 0, p: 0.7}
+            - RandomBrightnessContrast: {brightness_limit: 0.15, contrast_limit: 0.15, p: 1}
+
+checks:
+  - fid: {features: inception-tv}
+  - classifier: {model: probe, seeds: 5}
+  - yolo: {seeds: 3}  # about 25 minutes on two cores
