@@ -55,7 +55,7 @@ class Inception(nn.Module):
             state = torch.load(weights, map_location="cpu", weights_only=True)
             swap: Any = patch.object(inception, "load_state_dict_from_url", return_value=state)
         else:
-            network = torchvision.models.inception_v3(init_weights=False)
+            network = torchvision.models.inception_v3(aux_logits=False, init_weights=False)
             network.load_state_dict(load_file(weights))
             swap = patch.object(inception, "_inception_v3", return_value=network)
         with swap:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from augforge.checks.material import Material, material_of
+from augforge.checks.verdict import MAX_SEEDS
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source
 from augforge.data.splits import deal, find_copies
@@ -28,7 +29,7 @@ Branches = Annotated[list[str], Field(min_length=1)]
 
 
 class TrialOptions(Options):
-    seeds: int = Field(default=3, ge=1, le=100)
+    seeds: int = Field(default=3, ge=1, le=MAX_SEEDS)
     """Trainings of each arm. One gives no verdict."""
     split: Literal["validation", "test"] = "validation"
     """The held-out split to score. Keep test for the final figure."""

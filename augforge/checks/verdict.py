@@ -50,21 +50,21 @@ def compare(baseline: np.ndarray, augmented: np.ndarray, resamples: Resamples, c
         return result | {"reason": "One seed gives no verdict. Use at least 3."}
     if resamples.effective_groups < 2:
         return result | {"reason": "The held-out images are nearly all one group, which gives no verdict."}
+    if not (baseline.any() or augmented.any()):
+        return result | {"reason": "Neither arm learnt anything, which gives no verdict. Train for more steps."}
     quantile, groups = 1 - ALPHA / comparisons / 2, resamples.effective_groups
     seed_spread = float(gains[:, 0].std(ddof=1))
     image_error = float(np.nanstd(gains[:, 1:].mean(axis=0), ddof=1) * np.sqrt(groups / (groups - 1)))
-
-    def margin(count: int) -> float:
-        by_seeds = stdtrit(count - 1, quantile) * seed_spread / np.sqrt(count)
-        return float(np.hypot(by_seeds, stdtrit(groups - 1, quantile) * image_error))
-
-    low, high = difference - margin(seeds), difference + margin(seeds)
+    counts = np.arange(seeds, MAX_SEEDS + 1)  # the seeds that there are, and that there could be
+    by_seeds = stdtrit(counts - 1, quantile) * seed_spread / np.sqrt(counts)
+    margins = np.hypot(by_seeds, stdtrit(groups - 1, quantile) * image_error).tolist()
+    low, high = difference - margins[0], difference + margins[0]
     seed_error = seed_spread / np.sqrt(seeds)
     result |= {"interval": [low, high], "standard_error": {"seeds": float(seed_error), "images": image_error}}
     if low > 0 or high < 0:
         return result | {"verdict": "helps" if low > 0 else "hurts"}
-    detectable = float(margin(seeds) + ndtri(POWER) * np.hypot(seed_error, image_error))
-    needed = next((count for count in range(seeds + 1, MAX_SEEDS + 1) if margin(count) < abs(difference)), None)
+    detectable = float(margins[0] + ndtri(POWER) * np.hypot(seed_error, image_error))
+    needed = next((count for count, margin in enumerate(margins, seeds) if margin < abs(difference)), None)
     remedy = (
         f"About {needed} seeds would settle a difference of this size."
         if needed

@@ -58,6 +58,10 @@ class Leaf:
             result = self.transform(force_apply=force_apply, **targets)["image"]
         except (ValueError, A.augmentations.crops.transforms.CropSizeError) as error:
             raise UserError(f"{self.name}: {error}") from error
+        except TypeError:  # Erasing trips over its own parameters when no hole fits the image
+            if len(self.transform.params.get("holes", [None])):
+                raise
+            result = image
         drawn = getattr(self.transform, "params", {})
         if draw and (drawn or result is not image):
             draw.record(transform=self.name, **{key: drawn[key] for key in drawn if key not in NOT_DRAWN})

@@ -103,7 +103,7 @@ def _sheets(tree: Tree, columns: Columns) -> dict[str, Sheet]:
 
 def detect(tree: Tree) -> bool:
     # Any table that names the images is theirs; `read` explains a header that it cannot use.
-    pattern = re.compile(rb"\.(jpe?g|png|webp|tiff?|bmp)\b|x_?min", re.I)
+    pattern = re.compile(rb"\.(jpe?g|png|webp|tiff?|bmp)\b|x_?min|\W(w|width|x2|right)\W", re.I)
     return any(pattern.search(tree.data(file, 8192).replace(b"\0", b"")) for file in tree.with_suffix(".csv", ".tsv"))
 
 

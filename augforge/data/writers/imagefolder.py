@@ -38,7 +38,7 @@ def annotations(items: list[Item], classes: list[str]) -> Files:
     # Named files keep `datasets` from taking a split's name out of an image's.
     files = [{"split": split, "path": f"{split}/**"} for split in by_split(items)]
     header = {
-        "configs": [{"config_name": "default", "data_files": files}],
+        "configs": [{"config_name": "default", "data_files": files, "features": features}],
         "dataset_info": {"features": features},
         "box_format": "xywh",
     }

@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import augforge
+from augforge.checks.classifier.training import small_cnn
+from augforge.checks.crops import background_crops
+from augforge.checks.trials import TrialOptions, trials_of
+from helpers import FLIP, cli, cli_json, install, pixels, read, recipe, recipe_file, saved, write, yolo
+
+SWAP = """
+from augforge.plugin import Sample, Transform, hookimpl
+
+class Swap(Transform):
+    def apply(self, sample, draw):
+        return Sample(sample.image, None, 1 - sample.label)
+
+@hookimpl
+def augforge_augmenters():
+    return {"swap": Swap}
+"""
+
+
+def tinted():
+    """Two classes that any classifier can tell apart."""
+    names = [(split, index) for split in ("train", "val") for index in range(16)]
+    return write(
+        {
+            f"{split}/{('red', 'blue')[index % 2]}/{index}.jpg": saved(
+                (pixels(seed) * [(1, 0.2, 0.2), (0.2, 0.2, 1)][index % 2]).astype(np.uint8)
+            )
+            for seed, (split, index) in enumerate(names)
+        }
+    )
+
+
+def test_named_arms_show_which_branch_hurts(monkeypatch):
+    install("swapper", SWAP, monkeypatch)
+    tinted()
+    options = {"arms": {"wrong": ["swapped"], "fine": ["flipped"]}, "steps": 60}
+    branches = {"swapped": {"steps": ["swap"]}, "flipped": {"steps": [FLIP]}}
+    name = recipe_file({"data": "data", "branches": branches, "checks": [{"classifier": options}]})
+    assert "Intervals allow for 2 comparisons" in cli("run", name, "--workers", 1).stdout
+    result = augforge.Run("runs/recipe").checks["classifier"]
+    assert [arm["verdict"] for arm in result["arms"].values()] == ["hurts", "inconclusive"]
+    assert result["confusion"]["baseline"] == [[8, 0], [0, 8]]
+    assert result["slices"]["class"]["red"]["wrong"] == 0
+
+
+@pytest.mark.parametrize("model", ["cnn", "cnn-augmented"])
+def test_the_papers_cnns_learn(model):
+    tinted()
+    run = augforge.run(recipe(checks=[{"classifier": {"model": model, "steps": 8, "seeds": 1}}]), workers=1)
+    assert run.checks["classifier"]["baseline"] > 0.9
+    assert [layer.in_features for layer in small_cnn(2, model != "cnn") if hasattr(layer, "in_features")] == [
+        20736,
+        128,
+    ]
+
+
+def test_one_class_is_told_from_background_crops_that_touch_no_object():
+    yolo(val=4)
+    merged = {"path": "data", "classes": {"*": "litter"}}
+    run = augforge.run(recipe(data=merged, checks=[{"classifier": {"steps": 5, "seeds": 1}}]), workers=1)
+    assert run.checks["classifier"]["classes"] == ["litter", "(background)"]
+    assert np.sum(run.checks["classifier"]["confusion"]["baseline"], axis=1).tolist() == [4, 4]
+    assert all(crop.box[0] >= 30 for record in read().records() for crop in background_crops(record, 1))
+
+
+def test_check_runs_only_what_is_missing_or_changed():
+    tinted()
+    name = recipe_file(recipe(FLIP, checks=[{"classifier": {"steps": 20, "seeds": 1}}]))
+    cli("run", name, "--no-checks", "--workers", 1)
+    assert "2 trainings of 20 steps" in cli("check", "runs/recipe").stderr
+    assert not cli("check", "runs/recipe").stderr
+    assert "2 cached" in cli("check", "runs/recipe", "--set", "checks.classifier.seeds=2").stderr
+    Path(name).unlink()
+    assert len(cli_json("check", "runs/recipe")["classifier"]["seeds"]["baseline"]) == 1
+
+
+def test_folds_score_every_image_once_and_rebuild_from_the_others_alone():
+    yolo(train=9, test=2)
+    run = augforge.run(recipe(FLIP, copies=2, checks=[{"classifier": {"folds": 3, "steps": 5, "seeds": 1}}]), workers=1)
+    assert (run.checks["classifier"]["split"], run.checks["classifier"]["held_out"]["images"]) == ("3 folds", 9)
+    with trials_of(run, TrialOptions(folds=3), "cpu") as trials:
+        assert len({record.id for trial in trials for record in trial.held_out}) == 9
+        for trial in trials:
+            assert len(trial.arms["augmented"]) == 2 * len(trial.arms["baseline"]) == 2 * (9 - len(trial.held_out))
+            trained = {record.id for records in trial.arms.values() for record in records}
+            assert not trained & {record.id for record in trial.held_out}
+
+
+def test_a_held_out_image_that_only_an_output_resembles_is_left_out():
+    yolo(val=3)
+    write({"images/val/1.jpg": saved(255 - pixels(0))})
+    run = augforge.run(recipe({"albumentations": {"transforms": [{"InvertImg": {"p": 1}}]}}), workers=1)
+    assert run.manifest["splits"]["validation"]["leaked"] == 0
+    with trials_of(run, TrialOptions(), "cpu") as (trial,):
+        assert [record.leaked for record in trial.held_out] == [False, True, False]

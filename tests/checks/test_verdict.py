@@ -1,0 +1,79 @@
+"""The verdict against simulated trainings whose true difference is known."""
+
+import numpy as np
+import pytest
+
+from augforge.checks.verdict import Resamples, compare
+
+SIZES = {
+    "singles": np.ones(200, int),
+    "videos": np.full(20, 10),
+    "a few videos": np.full(6, 30),
+    "one long video": np.array([80, *[3] * 40]),
+}
+
+
+def verdicts(effect, sizes, seeds, seed_noise, group_noise, arms=1, trials=4000):
+    """A gain varies by seed, by group of images, and by both at once."""
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    resamples = Resamples(groups)
+    shares = (resamples.weights / resamples.weights.sum(axis=1, keepdims=True)).T
+
+    def arm(mean):
+        by_group = rng.normal(0, group_noise, len(sizes))[groups]
+        by_both = rng.normal(0, group_noise / 2, (seeds, len(groups)))
+        return (mean + rng.normal(0, seed_noise, (seeds, 1)) + by_group + by_both) @ shares
+
+    results = []
+    for _ in range(trials):
+        baseline = arm(0.5)
+        results.append([compare(baseline, arm(0.5 + effect), resamples, arms)["verdict"] for _ in range(arms)])
+    return np.array(results)
+
+
+@pytest.mark.parametrize("shape", SIZES)
+@pytest.mark.parametrize(
+    ("seeds", "seed_noise", "group_noise"), [(3, 0.02, 0.001), (3, 0.015, 0.05), (5, 0.001, 0.1), (2, 0.02, 0.05)]
+)
+def test_a_false_verdict_comes_in_at_most_six_per_cent_of_null_cases(shape, seeds, seed_noise, group_noise):
+    assert (verdicts(0, SIZES[shape], seeds, seed_noise, group_noise) != "inconclusive").mean() <= 0.06
+
+
+def test_several_arms_share_that_allowance():
+    assert (verdicts(0, SIZES["videos"], 3, 0.02, 0.01, arms=4) != "inconclusive").any(axis=1).mean() <= 0.06
+
+
+@pytest.mark.parametrize(("effect", "verdict"), [(0.1, "helps"), (-0.1, "hurts")])
+def test_a_large_effect_is_found_with_three_seeds(effect, verdict):
+    assert (verdicts(effect, SIZES["videos"], 3, 0.015, 0.05, trials=300) == verdict).mean() >= 0.8
+
+
+def flat(*scores):
+    """Seeds whose scores do not depend on the held-out images."""
+    return np.repeat(np.array(scores)[:, None], 11, axis=1)
+
+
+IMAGES = Resamples(range(50), 10)
+
+
+def test_one_seed_gives_no_verdict():
+    result = compare(flat(0.1), flat(0.9), IMAGES)
+    assert (result["verdict"], result["interval"]) == ("inconclusive", None)
+
+
+def test_one_group_gives_no_verdict():
+    assert compare(flat(0.1, 0.1), flat(0.9, 0.9), Resamples(["video"] * 50, 10))["interval"] is None
+
+
+def test_arms_that_learnt_nothing_give_no_verdict():
+    result = compare(flat(0, 0, 0), flat(0, 0, 0), IMAGES)
+    assert result["interval"] is None
+    assert "detectable" not in result
+
+
+def test_an_inconclusive_verdict_says_what_it_could_see_and_what_would_settle_it():
+    result = compare(flat(0.5, 0.5, 0.5), flat(0.50, 0.52, 0.54), IMAGES)
+    half = 4.303 * 0.02 / np.sqrt(3)  # Student's t on two degrees of freedom
+    assert result["interval"] == pytest.approx([0.02 - half, 0.02 + half], abs=1e-4)
+    assert (result["verdict"], result["seeds_needed"]) == ("inconclusive", 7)
+    assert result["detectable"] > half

@@ -1,0 +1,117 @@
+"""Image files of every ordinary kind, and boxes under EXIF rotation."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from augforge.images import decode, is_lossless, portable
+from helpers import ROW, extent, only, photo, pixels, read, refusal, saved, write
+
+# How a camera stores an upright picture under each EXIF orientation.
+STORED = {
+    1: lambda image: image,
+    2: lambda image: image[:, ::-1],
+    3: lambda image: image[::-1, ::-1],
+    4: lambda image: image[::-1],
+    5: lambda image: image.swapaxes(0, 1),
+    6: lambda image: np.rot90(image),
+    7: lambda image: image[::-1, ::-1].swapaxes(0, 1),
+    8: lambda image: np.rot90(image, -1),
+}
+SPOT = [8, 4, 32, 16]
+
+
+def tagged(orientation, format="JPEG"):
+    upright = np.zeros((40, 80, 3), np.uint8)
+    upright[4:16, 8:32] = 255
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = np.ascontiguousarray(STORED[orientation](upright))
+    return saved(stored, format, exif=exif), stored
+
+
+def coco(data, size, box):
+    x1, y1, x2, y2 = map(int, box)
+    image = {"id": 1, "file_name": "a.jpg", "width": size[0], "height": size[1]}
+    annotation = {"image_id": 1, "category_id": 1, "bbox": [x1, y1, x2 - x1, y2 - y1]}
+    document = {"images": [image], "annotations": [annotation], "categories": [{"id": 1, "name": "bottle"}]}
+    return write({"a.jpg": data, "annotations.json": document})
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", STORED)
+def test_sizes_pixels_and_boxes_are_the_upright_pictures(orientation, format):
+    data, _ = tagged(orientation, format)
+    source = read(write({"classes.txt": "bottle", "a.jpg": data, "a.txt": "0 0.25 0.25 0.3 0.3"}))
+    (record,) = source.records()
+    assert (record.width, record.height) == (80, 40)
+    assert only(source) == [("bottle", SPOT)]
+    assert extent(decode(data)[..., 0] > 127) == SPOT
+
+
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_boxes_drawn_before_the_exif_turn_follow_it(orientation):
+    data, stored = tagged(orientation)
+    assert only(read(coco(data, (40, 80), extent(stored[..., 0] > 127)))) == [("bottle", SPOT)]
+
+
+def test_upright_boxes_under_the_stored_size_stay_where_they_are():
+    assert only(read(coco(tagged(6)[0], (40, 80), [50, 4, 70, 16]))) == [("bottle", [50, 4, 70, 16])]
+
+
+def test_swapped_sides_without_a_tag_are_an_error():
+    assert "for a 40x80 image, but the file is 80x40" in refusal(coco(photo(), (40, 80), SPOT))
+
+
+def test_boxes_are_scaled_to_an_image_that_was_resized():
+    assert only(read(coco(photo(), (160, 80), np.multiply(SPOT, 2)))) == [("bottle", SPOT)]
+
+
+COLOUR = pixels()
+GREY = np.repeat(COLOUR[..., :1], 3, axis=2)
+KINDS = {
+    "grey": (saved(GREY[..., 0], "PNG"), GREY, 0),
+    "grey JPEG": (saved(GREY[..., 0], quality=95), GREY, 2),
+    "palette": (saved(Image.fromarray(COLOUR).quantize(256), "PNG"), COLOUR, 10),
+    "alpha": (saved(Image.fromarray(COLOUR).convert("RGBA"), "PNG"), COLOUR, 0),
+    "transparent": (saved(Image.new("RGBA", (80, 40), (9, 9, 9, 0)), "PNG"), np.full_like(COLOUR, 255), 0),
+    "CMYK": (saved(Image.fromarray(COLOUR).convert("CMYK"), quality=95), COLOUR, 3),
+    "16-bit PNG": (saved(GREY[..., 0].astype(np.uint16) * 257, "PNG"), GREY, 0),
+    "16-bit TIFF": (saved(GREY[..., 0].astype(np.uint16) * 257, "TIFF"), GREY, 0),
+    "WebP": (saved(COLOUR, "WEBP", lossless=True), COLOUR, 0),
+    "TIFF": (saved(COLOUR, "TIFF"), COLOUR, 0),
+    "BMP": (saved(COLOUR, "BMP"), COLOUR, 0),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_file_gives_its_picture_whatever_its_suffix(kind):
+    data, expected, tolerance = KINDS[kind]
+    (record,) = read(write({"classes.txt": "bottle", "a.jpg": data, "a.txt": ROW})).records()
+    for each in (record.read(), portable(data)[0]):
+        image = decode(each)
+        assert image.dtype == np.uint8
+        assert np.abs(image.astype(int) - expected).mean() <= tolerance + (each != data and not is_lossless(data)) * 5
+
+
+def test_lossless_files_are_told_from_lossy_ones():
+    lossless = [saved(COLOUR, "PNG"), saved(COLOUR, "BMP"), saved(COLOUR, "WEBP", lossless=True)]
+    assert all(map(is_lossless, lossless))
+    assert not any(map(is_lossless, [saved(COLOUR), saved(COLOUR, "WEBP")]))
+
+
+def test_unreadable_images_are_listed_together():
+    whole = photo(0, 400, 400)
+    message = refusal(write({"a.jpg": b"", "b.jpg": b"<html>", "c.jpg": whole[: len(whole) // 2], "d.jpg": whole}))
+    for line in ("3 faults", "data/a.jpg: the file is empty", "data/b.jpg: not an image", "data/c.jpg: damaged"):
+        assert line in message
+
+
+def test_an_image_past_the_pixel_limit_is_refused_from_its_header():
+    header = b"IHDR" + struct.pack(">II5B", 20_000, 20_000, 8, 2, 0, 0, 0)
+    small = saved(COLOUR, "PNG")
+    huge = small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
+    assert "limit of 170,000,000 pixels" in refusal(write({"a.png": huge}))

@@ -1,0 +1,81 @@
+import json
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import augforge
+from augforge.boxes import Boxes
+from augforge_albumentations.library import A
+from augforge_albumentations.tree import TRANSFORMS
+from helpers import BOX, apply, pixels, recipe, recipe_error, rows, write, yolo
+
+
+def step(*transforms):
+    return {"albumentations": {"transforms": list(transforms)}}
+
+
+@pytest.mark.parametrize("name", [name for name, kind in TRANSFORMS.items() if issubclass(kind, A.ImageOnlyTransform)])
+def test_every_pixel_transform_runs_from_its_seed_and_leaves_boxes_alone(name):
+    first, again = apply(step({name: {"p": 1}}), pixels(0, 96, 64), Boxes([BOX], [1]), seeds=[5, 5])
+    assert np.array_equal(first.image, again.image)
+    assert (first.image.shape, first.image.dtype) == ((64, 96, 3), np.uint8)
+    assert (first.boxes.xyxy.tolist(), first.boxes.labels.tolist()) == ([BOX], [1])
+
+
+def test_nested_containers_choose_as_albumentations_would():
+    yolo(train=1)
+    flips = [{"HorizontalFlip": {"p": 1}}, {"VerticalFlip": {"p": 1}}]
+    some = {"SomeOf": {"n": 2, "transforms": [{"OneOf": {"p": 1, "transforms": flips}}, {"InvertImg": {"p": 1}}]}}
+    run = augforge.run(recipe(step(some), copies=100), workers=1)
+    seen = Counter()
+    for row in rows(run):
+        names = tuple(each["transform"] for each in json.loads(row["trace"])[0]["drawn"])
+        assert row["objects"]["bbox"][0][0] == (50 if "HorizontalFlip" in names else 10)
+        seen[names] += 1
+    assert set(seen) == {("HorizontalFlip", "InvertImg"), ("VerticalFlip", "InvertImg")}
+    assert min(seen.values()) > 30
+
+
+@pytest.mark.parametrize(
+    ("transform", "cause"),
+    [
+        ("HorizontalFlp", 'Did you mean "HorizontalFlip"?'),
+        ({"GaussNoise": {"var_limit": [10, 50]}}, 'GaussNoise has no argument "var_limit"'),
+        ({"OneOf": [{"Affine": {"rotat": 5}}]}, 'no argument "rotat". Did you mean "rotate"?'),
+        ({"RandomCrop": {"height": 5}}, 'needs the argument "width"'),
+        ({"Blur": {"p": 2}}, "less than or equal to 1"),
+        ({"OneOf": {"p": "half", "transforms": ["Blur"]}}, "p must be a number"),
+        ("Normalize", "makes floats"),
+        ("RandomGridShuffle", "no box can follow"),
+        ({"CropAndPad": {"px": 40, "border_mode": 4}}, "reflects the picture"),
+        ({"OneOf": [{"Affine": {"border_mode": 3}}]}, "wraps the picture"),
+    ],
+)
+def test_a_wrong_or_unsafe_transform_is_refused_before_any_work(transform, cause):
+    assert cause in recipe_error(recipe(step(transform)))
+
+
+def test_a_reflected_border_is_allowed_where_there_are_no_boxes():
+    yolo(train=1)
+    content = recipe(step({"Pad": {"padding": 9, "border_mode": 4}}), data={"path": "data", "format": "images"})
+    assert rows(augforge.run(content, workers=1))[0]["width"] == 98
+
+
+def test_a_box_a_hair_over_the_edge_passes_and_its_label_stays_an_integer():
+    yolo(train=1)
+    write({"labels/train/0.txt": "1 0.5 0.5 1.000001 1.000001"})
+    (row,) = rows(augforge.run(recipe(step({"HorizontalFlip": {"p": 1}})), workers=1))
+    assert json.dumps(row["objects"]) == '{"bbox": [[0.0, 0.0, 80.0, 40.0]], "category": [1]}'
+
+
+def test_it_is_imported_without_torch_or_an_update_check():
+    code = """
+import sys, augforge_albumentations.step as step, os
+assert "torch" not in sys.modules and os.environ["NO_ALBUMENTATIONS_UPDATE"] == "1"
+import albumentations
+print(albumentations.ToTensorV2.__name__)
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "ToTensorV2\n"
