@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test bench
+.PHONY: setup demo test bench reference
 
 setup: .venv/installed
 
@@ -15,12 +15,18 @@ demo: setup
 	$(BIN)/augforge run demo
 
 test: setup
+	tools/programs.sh
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/mkdocs build --strict
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
 bench: setup
 	$(BIN)/python benchmarks/classical.py
 	$(BIN)/python benchmarks/inspect_scale.py
+	$(BIN)/python benchmarks/view.py
+
+reference: setup
+	$(BIN)/python tools/reference.py

@@ -9,15 +9,16 @@ from typing import Any
 from augforge.data.load import load
 from augforge.data.records import Source
 from augforge.devices import check_device_name, core_count, resolve_device
-from augforge.engine.build import build, origin, recipe_fingerprint
+from augforge.engine.build import build, origin
 from augforge.engine.folder import RunFolder
-from augforge.engine.pipeline import needs_device
 from augforge.engine.run import Run
 from augforge.engine.scoring import prepare_checks, run_checks
 from augforge.errors import UserError, plural
 from augforge.plugin import Outline
+from augforge.plugin.local import Local
 from augforge.progress import say
-from augforge.recipe.load import Recipe, RecipeLike, load_recipe
+from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
+from augforge.views.report import write_report
 
 MAX_DEFAULT_WORKERS = 16
 
@@ -28,6 +29,7 @@ def run(
     out: str | Path | None = None,
     *,
     overrides: Sequence[str] = (),
+    plugins: Sequence[Local] = (),
     checks: bool = True,
     workers: int | None = None,
     device: str = "auto",
@@ -37,10 +39,11 @@ def run(
 
     `recipe` is a file, a shipped recipe's name or a mapping. `data` replaces the recipe's: a path, a Hub id,
     a `datasets.Dataset` or a `DatasetDict`. `overrides` are `KEY=VALUE` strings, as for `--set`.
+    `plugins` are classes or files that are not installed.
     """
     in_memory = None if isinstance(data, str | Path) else data
     if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe, overrides, data if in_memory is None else None)
+        recipe = load_recipe(recipe, overrides, data if in_memory is None else None, plugins)
     if in_memory is not None:
         recipe = replace(recipe, data=recipe.data.at(None))
     step_device = device_for(recipe, device)
@@ -53,22 +56,28 @@ def run(
             f"{source.name} has no train split, only {' and '.join(source.splits)}. Under `data:`, make splits with "
             f"`split: {{}}`, or train on one with `train: {{use: {next(iter(source.splits))}}}`."
         )
+    left_out = {}
     if checks:
         clean = {split: sum(not record.leaked for record in records) for split, records in source.splits.items()}
         branches = [branch.name for branch in recipe.branches]
-        prepare_checks(recipe, Outline(clean, branches, source.has_boxes, source.has_labels))
+        left_out = prepare_checks(recipe, Outline(clean, branches, source.has_boxes, source.has_labels))
     identity = origin(recipe, source, folder)
     with folder.locked():
         if not overwrite:
             folder.refuse_other_run(identity)
         build(recipe, source, folder, identity, workers or min(core_count(), MAX_DEFAULT_WORKERS), step_device)
-        finished = Run(folder.path)
-        if checks:
-            run_checks(finished, recipe.checks, device)
+        finished = Run(folder.path, recipe.plugins)
+        try:
+            if checks:
+                run_checks(finished, recipe.checks, device, left_out)
+        finally:
+            write_report(finished, recipe.checks)
     return finished
 
 
-def check(path: str | Path, *, overrides: Sequence[str] = (), device: str = "auto") -> tuple[Run, Recipe]:
+def check(
+    path: str | Path, *, overrides: Sequence[str] = (), plugins: Sequence[Local] = (), device: str = "auto"
+) -> tuple[Run, Recipe]:
     """Run the checks that a finished run lacks, or whose options have changed, without rebuilding it.
 
     They come from the run's recipe file as it is now or, if that is gone, from `run.json`.
@@ -78,22 +87,27 @@ def check(path: str | Path, *, overrides: Sequence[str] = (), device: str = "aut
     manifest = finished.manifest
     file = finished.path.resolve() / (manifest["fingerprints"]["recipe_file"] or "")
     if file.is_file():
-        recipe = load_recipe(file.resolve(), [*manifest["overrides"], *overrides])
-        if recipe_fingerprint(recipe) != manifest["fingerprints"]["recipe"]:
-            say(f"note: {recipe.file} now describes another dataset. This scores the one that was built.")
-    else:  # the augmenters need not be installed to score what they made
-        recipe = load_recipe(manifest["recipe"] | {"branches": {"original": {}}}, overrides)
+        earlier = [each for each in manifest["overrides"] if each.startswith("checks")]
+        recipe = load_recipe(file.resolve(), [*earlier, *overrides, NO_BRANCHES], plugins=plugins)
+    else:
+        recipe = load_recipe(manifest["recipe"], [*overrides, NO_BRANCHES], plugins=plugins)
     clean = {split: counts["sources"] - counts["leaked"] for split, counts in manifest["splits"].items()}
     prepare_checks(recipe, Outline(clean, finished.branches, manifest["has_boxes"], manifest["has_labels"]))
-    with RunFolder(finished.path).locked():
-        run_checks(finished := Run(path), recipe.checks, device)
+    folder = RunFolder(finished.path)
+    folder.refuse_foreign_files()
+    with folder.locked():
+        finished = Run(path, plugins)
+        try:
+            run_checks(finished, recipe.checks, device, {})
+        finally:
+            write_report(finished, recipe.checks)
     return finished, recipe
 
 
 def device_for(recipe: Recipe, device: str) -> str:
     """The device for the recipe's steps. torch is left unloaded if nothing needs it."""
     check_device_name(device)
-    if device in ("auto", "cpu") and not any(map(needs_device, recipe.branches)):
+    if device in ("auto", "cpu") and not any(branch.uses_device for branch in recipe.branches):
         return "cpu"
     return resolve_device(device)
 

@@ -26,6 +26,11 @@ class OptionError(UserError):
         self.at = at
 
 
+class MissingExtra(OptionError):
+    def __init__(self, extra: str, needed_by: str = "it") -> None:
+        super().__init__(f'{needed_by} needs the {extra} extra: pip install "augforge[{extra}]"')
+
+
 def suggest(word: object, choices: Iterable[str]) -> str:
     """The remedy for an unknown name: the nearest known one or, if they are few, all of them."""
     known = {choice.lower(): choice for choice in choices}

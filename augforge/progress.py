@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 LOG_EVERY_S = 30
+QUICK_S = 1  # work that takes less leaves no line behind
 
 
 def say(message: str) -> None:
@@ -51,5 +52,5 @@ def progress(task: str, total: int, unit: str = "images") -> Iterator[Callable[[
             yield draw
     else:
         yield log
-    if done:
+    if done and time.monotonic() - start >= QUICK_S:
         say(f"{task}: {status()}")

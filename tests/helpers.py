@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -30,7 +31,8 @@ FLIP = {"albumentations": {"transforms": [{"HorizontalFlip": {"p": 1}}]}}
 def shared(name):
     path = Path(os.environ.get("AUGFORGE_TEST_DATA", ROOT.parent / "shared" / "data")) / f"{name}.zip"
     if not path.is_file():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{path} is missing; set AUGFORGE_TEST_DATA")
+        required = os.environ.get("CI") and not os.environ.get("AUGFORGE_TEST_DATA_OPTIONAL")
+        (pytest.fail if required else pytest.skip)(f"{path} is missing; set AUGFORGE_TEST_DATA")
     return path
 
 
@@ -59,6 +61,15 @@ def saved(image, format="JPEG", **settings):
 
 def photo(seed=0, width=WIDTH, height=HEIGHT, format="JPEG"):
     return saved(pixels(seed, width, height), format)
+
+
+def video(name, seeds):
+    """One picture a second, at five frames a second."""
+    writer = cv2.VideoWriter(name, cv2.VideoWriter.fourcc(*"mp4v"), 5, (96, 64))
+    for seed in np.repeat(seeds, 5):
+        writer.write(pixels(seed, 96, 64)[..., ::-1].copy())
+    writer.release()
+    return name
 
 
 def write(files, root="data"):

@@ -19,7 +19,7 @@ from augforge.storage import cache_dir
 
 
 class Material:
-    """A record's `id` is its source's. `columns` holds its row's `id` and `branch`."""
+    """A record's `id` is its source's, or empty. `columns` holds its row's `id` and `branch`."""
 
     def __init__(self, run: Run, folder: Path) -> None:
         self.run, self.folder = run, folder
@@ -47,7 +47,9 @@ class Material:
         if objects := row["objects"]:
             xywh = np.reshape(objects["bbox"], (-1, 4))
             boxes = Boxes(np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), objects["category"])
-        record = Record(row["source_id"], str(path), path.stem, row["width"], row["height"], boxes, row.get("label"))
+        record = Record(
+            row["source_id"] or "", str(path), path.stem, row["width"], row["height"], boxes, row.get("label")
+        )
         record.thumbnail, record.columns = probe(data).thumbnail, {"id": row["id"], "branch": row["branch"]}
         record.group, record.leaked = row["group"], row["leaked"]
         return record

@@ -17,7 +17,6 @@ from augforge.data.splits import deal, find_copies
 from augforge.devices import core_count
 from augforge.engine.build import build
 from augforge.engine.folder import RunFolder
-from augforge.engine.pipeline import needs_device
 from augforge.engine.run import Run
 from augforge.errors import UserError, plural
 from augforge.plugin import OptionError, Options, Outline, suggest
@@ -82,9 +81,8 @@ def trials_of(run: Run, options: TrialOptions, device: str) -> Iterator[list[Tri
             yield [_trial(material, material.split(options.split), options)]
             return
         trials = []
-        for fold in _fold_runs(material, options.folds, device):
-            inner = stack.enter_context(material_of(fold))
-            trials.append(_trial(inner, inner.split("validation"), options))
+        for fold, held_out in _fold_runs(material, options.folds, device):
+            trials.append(_trial(stack.enter_context(material_of(fold)), held_out, options))
         yield trials
 
 
@@ -104,23 +102,28 @@ def _trial(material: Material, held_out: list[Record], options: TrialOptions) ->
     return Trial(arms, held_out, material)
 
 
-def _fold_runs(material: Material, folds: int, device: str) -> Iterator[Run]:
-    """A run for each fold, built from the other folds' images alone."""
+def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Run, list[Record]]]:
+    """Each fold's images, with a run that is built from the other folds alone."""
     run, groups = material.run, defaultdict(list)
     for split, records in (("train", material.sources), ("validation", material.split("validation"))):
         for record in records:
             groups[record.group].append(replace(record, id=f"{split}/{record.id}", leaked=False))
     if len(groups) < folds:
         raise UserError(f"the images form only {plural(len(groups), 'group')}, too few for {folds} folds.")
-    recipe = load_recipe(run.manifest["recipe"] | {"checks": []})
+    recipe = load_recipe(run.manifest["recipe"] | {"checks": []}, plugins=run.plugins)
     parts = deal(list(groups.values()), {str(fold): 1.0 for fold in range(folds)}, len(run.classes), recipe.seed)
     for name, held_out in parts.items():
         say(f"Fold {int(name) + 1} of {folds}")
         train = [record for other, records in parts.items() if other != name for record in records]
-        source = Source(f"fold {name}", "run", run.classes, {"train": train, "validation": held_out}, Problems())
+        source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         folder = RunFolder(material.folder / f"fold-{name}")
         with folder.locked():
             build(
-                recipe, source, folder, {}, core_count(), device if any(map(needs_device, recipe.branches)) else "cpu"
+                recipe,
+                source,
+                folder,
+                {},
+                core_count(),
+                device if any(each.uses_device for each in recipe.branches) else "cpu",
             )
-        yield Run(folder.path)
+        yield Run(folder.path), held_out

@@ -12,6 +12,8 @@ from augforge.cli.common import (
     data_options,
     data_set_option,
     device_option,
+    plugin_option,
+    recipe_argument,
     set_option,
     show,
     show_table,
@@ -24,10 +26,11 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command)
-@click.argument("recipe")
+@recipe_argument
 @data_option
 @click.option("--out", type=click.Path(path_type=Path), help="The run folder.  [default: runs/<recipe name>]")
 @set_option
+@plugin_option
 @click.option("--no-checks", is_flag=True, help="Build the dataset only.")
 @click.option("--workers", type=click.IntRange(min=1), help="Processes.  [default: one a core, up to 16]")
 @device_option
@@ -37,6 +40,7 @@ def run(
     data: str | None,
     out: Path | None,
     overrides: tuple[str, ...],
+    plugins: tuple[str, ...],
     no_checks: bool,
     workers: int | None,
     device: str,
@@ -49,14 +53,13 @@ def run(
     from augforge import api
     from augforge.recipe.load import load_recipe
 
-    loaded = load_recipe(recipe, overrides, data)
+    loaded = load_recipe(recipe, overrides, data, plugins)
     finished = api.run(loaded, out=out, checks=not no_checks, workers=workers, device=device, overwrite=overwrite)
     _show_counts(finished)
     show_checks(finished, [] if no_checks else loaded.checks)
-    flags = [*(["--data", data] if data else []), *(word for each in overrides for word in ("--set", each))]
     path = finished.path
-    show(f"\nThe dataset is in {path / 'dataset'}. Next:")
-    show(f"  {shlex.join(['augforge', 'preview', recipe, *flags])}")
+    show(f"\nThe dataset is in {path / 'dataset'}, and the report is {path / 'report.html'}. Next:")
+    show(f"  {shlex.join(['augforge', 'view', str(path)])}")
     target = "yolo" if finished.manifest["splits"]["train"]["boxes"] else "imagefolder"
     show(f"  {shlex.join(['augforge', 'export', str(path), '--format', target, '--to', f'{path}-{target}'])}")
 
@@ -79,14 +82,21 @@ def _show_counts(finished: "Run") -> None:
 
 
 @click.command(cls=Command)
-@click.argument("recipe")
+@recipe_argument
 @data_option
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: preview-<recipe name>.png]")
 @set_option
+@plugin_option
 @click.option("--count", default=6, show_default=True, type=click.IntRange(1, 64), help="Source images.")
 @device_option
 def preview(
-    recipe: str, data: str | None, out: Path | None, overrides: tuple[str, ...], count: int, device: str
+    recipe: str,
+    data: str | None,
+    out: Path | None,
+    overrides: tuple[str, ...],
+    plugins: tuple[str, ...],
+    count: int,
+    device: str,
 ) -> None:
     """Draw a few outputs of each branch beside their sources."""
     from augforge import api
@@ -94,7 +104,7 @@ def preview(
     from augforge.storage import appearing
     from augforge.views.preview import SHEET_MARK, png_mark, preview_sheet
 
-    loaded = load_recipe(recipe, overrides, data)
+    loaded = load_recipe(recipe, overrides, data, plugins)
     out = out or Path(f"preview-{loaded.name}.png")
     if out.exists() and SHEET_MARK.encode() not in out.read_bytes()[:200]:
         raise UserError(f"{out} exists and is not a preview. Choose another --out.")
@@ -107,7 +117,7 @@ def preview(
 
 
 @click.command(cls=Command)
-@click.argument("data")
+@click.argument("data", type=click.Path())
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: <dataset name>.yaml]")
 @data_set_option
 def init(data: str, out: Path | None, overrides: tuple[str, ...]) -> None:

@@ -5,10 +5,12 @@ import re
 import sys
 import traceback
 from collections.abc import Iterable, Sequence
+from importlib.resources import files
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.shell_completion import CompletionItem
 
 from augforge.errors import AugforgeError
 
@@ -25,9 +27,12 @@ debug_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
-data_option = click.option("--data", metavar="DATA", help="Use this data in place of the recipe's.")
+data_option = click.option("--data", metavar="DATA", type=click.Path(), help="Use this data in place of the recipe's.")
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change the recipe: branches.classical.copies=4."
+)
+plugin_option = click.option(
+    "--plugin", "plugins", multiple=True, type=click.Path(dir_okay=False), help="Use the plugins in this Python file."
 )
 data_set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Give a data option: data.box_format=xyxy."
@@ -57,6 +62,15 @@ class Command(click.Command):
         sys.exit(status)
 
 
+def _recipes(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str] | list[CompletionItem]:
+    shipped = [path.name.removesuffix(".yaml") for path in files("augforge_recipes").iterdir() if ".yaml" in path.name]
+    here = [str(path) for path in Path().glob("*.y*ml")]
+    return sorted(name for name in (*shipped, *here) if name.startswith(typed)) or [CompletionItem(typed, "file")]
+
+
+recipe_argument = click.argument("recipe", shell_complete=_recipes)
+
+
 def show(text: str = "", err: bool = False) -> None:
     """Names from a dataset are printed as text, never as terminal codes."""
     click.echo(
@@ -78,12 +92,12 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def data_options(data: str, overrides: Sequence[str] = ()) -> tuple["DataOptions", int]:
     """The options and seed for a DATA argument, which may also be a recipe, to use its `data:` section."""
-    from augforge.recipe.load import load_recipe
+    from augforge.recipe.load import NO_BRANCHES, load_recipe
 
     path = Path(data)
     is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
     if is_yaml and re.search(rb"^\W*branches\W*:", path.read_bytes(), re.M):
-        recipe = load_recipe(path, overrides)
+        recipe = load_recipe(path, [*overrides, NO_BRANCHES, "checks=[]"])
     else:
         recipe = load_recipe({"data": data, "branches": {"original": {}}}, overrides)
     return recipe.data, recipe.seed

@@ -14,7 +14,7 @@ EXAMPLES = 5
 
 
 @click.command(cls=Command)
-@click.argument("data")
+@click.argument("data", type=click.Path())
 @data_set_option
 @json_option
 def inspect(data: str, overrides: tuple[str, ...], as_json: bool) -> None:
@@ -80,8 +80,14 @@ def _show_findings(report: dict[str, Any]) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("data", metavar="RUN")
-@click.option("--format", "target", required=True, type=click.Choice(["yolo", "coco", "voc", "imagefolder"]))
+@click.argument("data", metavar="RUN", type=click.Path())
+@click.option(
+    "--format",
+    "target",
+    required=True,
+    help="The layout to write.",
+    type=click.Choice(["yolo", "coco", "voc", "imagefolder"]),
+)
 @click.option("--to", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write.")
 @click.option("--drop-leaked", is_flag=True, help="Leave out held-out images with a near-duplicate in train.")
 @data_set_option
@@ -91,15 +97,20 @@ def export(data: str, target: str, to: Path, drop_leaked: bool, overrides: tuple
     from augforge.data.export import export as write
     from augforge.data.export import refuse_inside_source
     from augforge.data.load import load
+    from augforge.data.locate import is_run
+    from augforge.engine.review import rejected
 
     options, seed = data_options(data, overrides)
     refuse_inside_source(to, options)
     source = load(options, seed)
     report_problems(source)
-    done = write(source, target, to, drop_leaked)
+    runs = [each for path in options.local_paths() for each in (path, path.parent) if is_run(each)]
+    done = write(source, target, to, drop_leaked, {key for run in runs for key in rejected(run)})
     show_table(
         ["split", "images", "boxes"], ([split, count, done.boxes[split]] for split, count in done.images.items())
     )
+    if done.rejected:
+        show(f"Left out {plural(done.rejected, 'image')} tagged reject.")
     if done.not_annotated:
         show(f'Left out {plural(done.not_annotated, "image")} not annotated: no label would teach "nothing here".')
     if done.leaked:

@@ -1,76 +1,89 @@
-"""`plugins`."""
+"""`plugins`, `schema` and `new-plugin`."""
 
-import inspect
-import json
+import textwrap
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from augforge.cli.common import Command, json_option, show, show_json
-from augforge.errors import OptionError, UserError, suggest
+from augforge.cli.common import Command, json_option, plugin_option, show, show_json
 
 if TYPE_CHECKING:
-    from augforge.plugin.registry import Offer, Registry
+    from augforge.plugin.registry import Offer
+
+KINDS = ("transform", "batch", "sampler", "trainable", "check")
 
 
-@click.command(cls=Command)
+@click.command("plugins", cls=Command)
 @click.argument("name", required=False)
+@plugin_option
 @json_option
-def plugins(name: str | None, as_json: bool) -> None:
+def list_plugins(name: str | None, plugins: tuple[str, ...], as_json: bool) -> None:
     """List augmenters and checks, or show one's options."""
     from augforge.plugin.registry import Registry
 
-    registry = Registry()
+    registry = Registry(plugins)
     if name:
-        _show_one(registry, name, as_json)
+        (show_json if as_json else _show_one)(_describe(registry.named(name)))
         return
-    listing: dict[str, Any] = {"augmenters": [], "checks": [], "problems": list(registry.broken)}
-    for kind, each in sorted({(offer.kind, offer.name) for offer in registry.offers}):
-        try:
-            listing[f"{kind}s"].append(_describe(registry.find(kind, each)))
-        except OptionError as error:
-            listing["problems"].append(str(error))
+    offers, problems = registry.working()
+    groups = {f"{kind}s": [_describe(each) for each in offers if each.kind == kind] for kind in ("augmenter", "check")}
     if as_json:
-        show_json(listing)
+        show_json(groups | {"problems": problems})
         return
-    for group in ("augmenters", "checks"):
+    for group, members in groups.items():
         show(f"{group.capitalize()}:")
-        for plugin in listing[group]:
+        for plugin in members:
             show(f"  {plugin['name']:16} {plugin['summary']} [{plugin['distribution']} {plugin['version']}]")
-    for problem in listing["problems"]:
+    for problem in problems:
         show(f"warning: {problem}", err=True)
 
 
 def _describe(offer: "Offer") -> dict[str, Any]:
-    plugin = offer.load()
+    from augforge.recipe.reference import example_of, options_schema, summary_of
+
     return {
         "name": offer.name,
         "kind": offer.kind,
-        "summary": (inspect.getdoc(plugin) or "").partition("\n")[0],
+        "summary": summary_of(offer.load()),
         "distribution": offer.distribution,
         "version": offer.version,
-        "options": plugin.Options.model_json_schema(),
+        "options": options_schema(offer.load()),
+        "example": example_of(offer),
     }
 
 
-def _show_one(registry: "Registry", name: str, as_json: bool) -> None:
-    if not (kinds := [offer.kind for offer in registry.offers if offer.name == name]):
-        raise UserError(f'no plugin "{name}".{suggest(name, [offer.name for offer in registry.offers])}')
-    plugin = _describe(registry.find(kinds[0], name))
-    if as_json:
-        show_json(plugin)
-        return
-    show(f"{name} ({plugin['kind']}, from {plugin['distribution']} {plugin['version']})\n{plugin['summary']}\n")
-    options = dict(plugin["options"].get("properties", {}))
-    if plugin["kind"] == "augmenter":
-        options["p"] = {"type": "number", "default": 1, "description": "The chance that this step is applied."}
-    for key, option in options.items():
-        kind = " | ".join(map(str, option.get("enum", ()))) or option.get("type", "value")
-        default = (
-            "required"
-            if key in plugin["options"].get("required", ())
-            else f"default {json.dumps(option.get('default'))}"
-        )
-        show(f"  {key}: {kind} ({default})")
-        if option.get("description"):
-            show(f"      {' '.join(option['description'].split())}")
+def _show_one(plugin: Any) -> None:
+    from augforge.recipe.reference import listed
+
+    show("{name} ({kind}, from {distribution} {version})\n{summary}\n".format_map(plugin))
+    for option in listed(plugin["options"]):
+        default = option.default if option.default == "required" else option.default and f"default {option.default}"
+        show(f"  {option.name}: {option.type}{default and f' ({default})'}")
+        if option.description:
+            show(textwrap.indent(textwrap.fill(option.description, 94), " " * 6))
+    show(f"\nIn a recipe:\n{textwrap.indent(plugin['example'], '  ')}")
+
+
+@click.command(cls=Command)
+@plugin_option
+def schema(plugins: tuple[str, ...]) -> None:
+    """Print a JSON Schema of recipes, installed plugins included, for an editor."""
+    from augforge.plugin.registry import Registry
+    from augforge.recipe.reference import recipe_schema
+
+    offers, problems = Registry(plugins).working()
+    show_json(recipe_schema(offers))
+    for problem in problems:
+        show(f"warning: {problem}", err=True)
+
+
+@click.command("new-plugin", cls=Command)
+@click.argument("name")
+@click.option("--kind", default=KINDS[0], show_default=True, type=click.Choice(KINDS), help="What it will be.")
+def new_plugin(name: str, kind: str) -> None:
+    """Write an installable plugin package, with tests, to ./augforge-NAME."""
+    from augforge.scaffold import write_package
+
+    folder = write_package(name, kind)
+    show(f'Wrote {folder}. Next:\n  pip install --editable "./{folder}[test]"\n  pytest {folder}')
+    show(f"  augforge {'run' if kind == 'check' else 'preview'} {folder / 'recipe.yaml'}")

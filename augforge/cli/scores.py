@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from augforge.cli.common import Command, device_option, json_option, set_option, show, show_json
+from augforge.cli.common import Command, device_option, json_option, plugin_option, set_option, show, show_json
 from augforge.errors import UserError
 
 if TYPE_CHECKING:
@@ -16,19 +16,22 @@ if TYPE_CHECKING:
 def show_checks(finished: "Run", checks: Sequence["Step"]) -> None:
     results = finished.checks
     for check in checks:
-        show(f"\n{check.name}: " + "\n  ".join(check.build().summary(results[check.name])))
+        result = results[check.name]
+        lines = [f"left out, as {result['left_out']}"] if "left_out" in result else check.build().summary(result)
+        show(f"\n{check.name}: " + "\n  ".join(lines))
 
 
 @click.command(cls=Command)
-@click.argument("path", metavar="RUN")
+@click.argument("path", metavar="RUN", type=click.Path())
 @set_option
+@plugin_option
 @device_option
 @json_option
-def check(path: str, overrides: tuple[str, ...], device: str, as_json: bool) -> None:
+def check(path: str, overrides: tuple[str, ...], plugins: tuple[str, ...], device: str, as_json: bool) -> None:
     """Run the recipe's checks that are missing or have changed."""
     from augforge import api
 
-    finished, recipe = api.check(path, overrides=overrides, device=device)
+    finished, recipe = api.check(path, overrides=overrides, plugins=plugins, device=device)
     if as_json:
         show_json(finished.checks)
     elif recipe.checks:
@@ -38,10 +41,14 @@ def check(path: str, overrides: tuple[str, ...], device: str, as_json: bool) -> 
 
 
 @click.command(cls=Command)
-@click.argument("first", metavar="A")
-@click.argument("second", metavar="B")
+@click.argument("first", metavar="A", type=click.Path())
+@click.argument("second", metavar="B", type=click.Path())
 @click.option(
-    "--features", default="inception-tv", show_default=True, type=click.Choice(["inception-tv", "inception-fid"])
+    "--features",
+    default="inception-tv",
+    show_default=True,
+    help="The network. Their values differ.",
+    type=click.Choice(["inception-tv", "inception-fid"]),
 )
 @click.option("--n", "limit", type=click.IntRange(min=2), help="Use at most this many images a side, chosen by seed.")
 @device_option

@@ -1,6 +1,7 @@
 """Write a dataset for another trainer."""
 
 from collections import Counter
+from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class Exported:
     boxes: Counter[str]
     leaked: int
     not_annotated: int
+    rejected: int
 
 
 def refuse_inside_source(folder: Path, options: DataOptions) -> None:
@@ -32,11 +34,19 @@ def refuse_inside_source(folder: Path, options: DataOptions) -> None:
             raise UserError(f"{folder} is inside the data, {root}. Choose a --to outside it.")
 
 
-def export(source: Source, format: str, folder: Path, drop_leaked: bool = False) -> Exported:
+def export(
+    source: Source, format: str, folder: Path, drop_leaked: bool = False, rejected: Container[tuple[str, str]] = ()
+) -> Exported:
+    """`rejected` holds the ids and digests of a run's rows that a review has turned down."""
     writer = WRITERS[format]
     if writer.needs_boxes and not source.has_boxes:
         raise UserError(f"{source.name} has no boxes, which {format} needs. Use --format imagefolder.")
-    placed = [(split, record) for split, records in source.splits.items() for record in records]
+    placed = [
+        (split, record)
+        for split, records in source.splits.items()
+        for record in records
+        if (record.columns.get("id"), record.digest) not in rejected
+    ]
     # An empty label file would teach "nothing here".
     usable = [(split, record) for split, record in placed if record.boxes is not None or not source.has_boxes]
     chosen = [(split, record) for split, record in usable if not (drop_leaked and record.leaked)]
@@ -54,7 +64,8 @@ def export(source: Source, format: str, folder: Path, drop_leaked: bool = False)
     for item in items:
         boxes[item.split] += len(item.record.boxes or ())
     leaked = sum(record.leaked for _, record in usable)
-    return Exported(Counter(item.split for item in items), boxes, leaked, len(placed) - len(usable))
+    images = Counter(item.split for item in items)
+    return Exported(images, boxes, leaked, len(placed) - len(usable), len(source.records()) - len(placed))
 
 
 def _name(record: Record) -> str:

@@ -22,21 +22,34 @@ class Columns(Options):
     """Column names, for tables that do not use the usual ones. A dot reaches into a column: `faces.box`."""
 
     image: str | None = None
+    """The images, or their file names."""
     objects: str | None = None
+    """The column that holds both boxes and their classes."""
     bbox: str | list[str] | None = None
+    """The boxes. In a CSV, a list of four columns."""
     category: str | None = None
+    """The class of each box."""
     label: str | None = None
+    """The class of the whole image."""
 
 
 class DatasetOptions(Options):
     path: str | None = None
+    """A folder, a zip, a data.yaml, a Hub id, a run, or demo."""
     format: Format | None = None
+    """The reader. The default goes by the layout."""
     config: str | None = None
+    """A Hugging Face dataset's configuration."""
     columns: Columns = Columns()
+    """Column names, for tables that do not use the usual ones."""
     box_format: BoxFormat | None = None
+    """What a table's four numbers mean. Relative ones are fractions of the image."""
     classes: dict[str, str | None] = Field(default_factory=dict)
+    """Old name to new name. One new name for several merges them, null drops a class, and * means all others."""
     unlabelled: Literal["background", "unknown"] | None = None
+    """What an image without an annotation is. The default follows the format's convention."""
     download: str | None = None
+    """A link to show when the data is missing. It is never fetched."""
 
     @model_validator(mode="before")
     @classmethod
@@ -53,14 +66,20 @@ class Part(DatasetOptions):
     """One split taken from a dataset of its own, or from another split of the main one."""
 
     use: Split | None = None
+    """Which of its splits to take."""
 
 
 class SplitOptions(Options):
     train: Share | None = None
+    """Share of the images. With no share given: 0.7, 0.15 and 0.15."""
     validation: Share | None = None
+    """Share of the images."""
     test: Share | None = None
+    """Share of the images."""
     pattern: str | None = None
+    """A regular expression. Images whose paths give the same match stay together."""
     column: str | None = None
+    """Images with the same value in this column stay together."""
 
     @property
     def shares(self) -> dict[str, float]:
@@ -84,11 +103,17 @@ class SplitOptions(Options):
 
 class DataOptions(DatasetOptions):
     train: Part | None = None
+    """Take this split from another dataset, or from another split."""
     validation: Part | None = None
+    """As train."""
     test: Part | None = None
+    """As train."""
     split: SplitOptions | None = None
+    """Pool the images, and make new splits that do not leak."""
     limit: PositiveInt | dict[Split, PositiveInt] | None = None
+    """A seeded choice of this many training images, or a number for each split."""
     on_error: Literal["stop", "skip"] = "stop"
+    """skip leaves out, and records, images that have a fault."""
 
     def local_paths(self) -> list[Path]:
         """The files and folders on this machine that the data is read from."""

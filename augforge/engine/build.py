@@ -7,12 +7,14 @@ from typing import Any
 
 from augforge.data.records import Source
 from augforge.engine.executor import run_all
+from augforge.engine.fit import HISTORY, fitted
 from augforge.engine.folder import RunFolder
 from augforge.engine.plan import SOURCES, Planner, Shard, library_versions
 from augforge.engine.shard import COUNTS, Tally, build_shard, read_tally
 from augforge.engine.table import FORMAT_VERSION, card
 from augforge.errors import UserError, plural
 from augforge.progress import progress, say
+from augforge.recipe.document import dotted
 from augforge.recipe.load import Recipe
 from augforge.recipe.schema import Branch
 from augforge.seeds import fingerprint
@@ -38,6 +40,7 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
 
 
 def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, Any], workers: int, device: str) -> None:
+    recipe = fitted(recipe, source, device)
     planner = Planner(recipe, source, device)
     folder.adopt_shards()
     built = _complete(planner.plan(), folder, workers)
@@ -59,6 +62,7 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
         "name": recipe.name,
         "recipe": recipe.resolved(),
         "overrides": recipe.overrides,
+        "arguments": recipe.command,
         "versions": library_versions()
         | {name: each for step in recipe.steps for name, each in step.versions().items()},
         "fingerprints": origin | {"dataset": fingerprint(files)},
@@ -74,6 +78,7 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
             for split, counts in splits.items()
         },
         "branches": {branch.name: _total(built, "train", branch) for branch in recipe.branches},
+        "fits": {dotted(step.at): folder.keep_history(step.fit / HISTORY) for step in recipe.steps if step.fit},
         "skipped": [{"branch": shard.branch.name, **each} for shard, tally in built for each in tally.skipped],
         "problems": [problem.as_json() for problem in source.problems],
     }

@@ -12,10 +12,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from augforge.data.tree import RUN_MARK
-from augforge.engine.table import CARD_MARK, FORMAT_VERSION
+from augforge.engine.table import FORMAT_VERSION, MARK
 from augforge.errors import UserError
 from augforge.storage import link_or_copy, write_json
 
+REPORT = "report.html"
 SHARD_NAME = re.compile(r"(train|validation|test|sources)-[0-9a-f]{32}\.parquet")
 
 
@@ -45,8 +46,11 @@ class RunFolder:
             raise UserError(f"{self.path} is a file. Give --out a folder.")
         known = read_manifest(self.path) is not None
         card = self.dataset / "README.md"
-        carded = card.is_file() and CARD_MARK.encode() in card.read_bytes()
-        for name, ours in (("run.json", known), ("checks.json", known), ("dataset", known or carded)):
+        carded = card.is_file() and MARK.encode() in card.read_bytes()
+        report = self.path / REPORT
+        reported = report.is_file() and MARK.encode() in report.read_bytes()[:200]
+        names = {"run.json": known, "checks.json": known, "dataset": known or carded, REPORT: reported}
+        for name, ours in names.items():
             path = self.path / name
             if path.is_symlink() or (path.exists() and not ours):
                 raise UserError(f"{path} was not made by augforge. Move it, or choose another --out.")
@@ -86,6 +90,12 @@ class RunFolder:
             if SHARD_NAME.fullmatch(path.name) and not (self.shards / path.name).exists():
                 link_or_copy(path, self.shards / path.name)
 
+    def keep_history(self, history: Path) -> str:
+        """A copy of a fit's losses and pictures, which the report needs after the cache is gone."""
+        kept = self.private / "fits" / history.parent.name
+        shutil.copytree(history, kept, dirs_exist_ok=True)
+        return kept.relative_to(self.path).as_posix()
+
     def publish(self, card: str, manifest: dict[str, Any]) -> None:
         """Swap in the dataset that the manifest lists."""
         staging, old = self.private / "staging", self.private / "old"
@@ -112,7 +122,8 @@ class RunFolder:
             (staging / "README.md").unlink(missing_ok=True)
             (staging / "README.md").write_text(card, encoding="utf-8")
         if not same:
-            (self.path / "checks.json").unlink(missing_ok=True)
+            for name in ("checks.json", REPORT):
+                (self.path / name).unlink(missing_ok=True)
         if self.dataset.exists():
             shutil.rmtree(old, ignore_errors=True)
             self.dataset.rename(old)

@@ -1,17 +1,18 @@
 """Apply a branch's steps to sources, drawing again until the box policy is met."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from augforge.data.records import Record
+from augforge.engine.fit import ready
 from augforge.engine.policy import Ruling, judge, validated
 from augforge.errors import AugforgeError, UserError
 from augforge.images import decode
-from augforge.plugin import BatchTransform, Draw
+from augforge.plugin import BatchTransform, Draw, Sampler, Transform
 from augforge.recipe.document import dotted
 from augforge.recipe.schema import BoxPolicy, Branch, Step
 from augforge.sample import Sample
@@ -20,12 +21,15 @@ from augforge.seeds import derive_seed
 # Small batches stay in a CPU's cache; a GPU wants large ones.
 CPU_BATCH_PIXELS = 1_000_000
 GPU_BATCH_PIXELS = 16_000_000
+# A sampler's outputs are copies of this. Its size only sets how many share a batch.
+NO_SOURCE = Record("", "", "", 256, 256, None, None)
+BLANK = Sample(np.zeros((1, 1, 3), np.uint8))
 
 
 @dataclass(frozen=True)
 class Settings:
     seed: int
-    class_count: int
+    classes: tuple[str, ...]
     boxes: BoxPolicy
     skip_errors: bool = False
     device: str = "cpu"
@@ -50,30 +54,44 @@ class Output:
         before, after = self.source.image, self.sample.image
         middle = len(before) // 2  # one row settles it for nearly every output
         return (
-            before.shape == after.shape
+            bool(self.data)
+            and before.shape == after.shape
             and np.array_equal(before[middle], after[middle])
             and np.array_equal(before, after)
         )
 
 
-def needs_device(branch: Branch) -> bool:
-    return any(issubclass(step.plugin, BatchTransform) for step in branch.steps)
+def call(augmenter: Any, samples: Sequence[Sample], draws: Sequence[Draw]) -> list[Sample]:
+    """Any kind of augmenter's validated results. The samples have one size; a sampler ignores them."""
+    count = len(augmenter.classes)
+    if isinstance(augmenter, Sampler):
+        made = list(augmenter.sample(draws))
+        if len(made) != len(draws):
+            raise ValueError(f"it must return one Sample for each of the {len(draws)} draws, not {len(made)}")
+        return [validated(each, None, count) for each in made]
+    if isinstance(augmenter, BatchTransform):
+        from augforge.engine.batches import apply_batch
+
+        made = apply_batch(augmenter, samples, draws, augmenter.device)
+    else:
+        made = list(map(augmenter.apply, samples, draws))
+    return [validated(*pair, count) for pair in zip(made, samples, strict=True)]
 
 
 class Pipeline:
     def __init__(self, branch: Branch, settings: Settings) -> None:
         self.branch, self.settings = branch, settings
-        self.augmenters = [step.build() for step in branch.steps]
+        self.augmenters = [ready(step, settings.classes, settings.device) for step in branch.steps]
         batch_pixels = CPU_BATCH_PIXELS if settings.device == "cpu" else GPU_BATCH_PIXELS
-        self.batch_pixels = batch_pixels if needs_device(branch) else 0
+        self.batch_pixels = batch_pixels if branch.uses_device else 0
 
     def run(self, work: Iterable[tuple[Record, range]]) -> Iterator[Output]:
         """Outputs in order. Each source is decoded once, and only one batch is in memory."""
         batch: list[Output] = []
         pixels = 0
         for record, copies in work:
-            data = record.read()
-            source = Sample(decode(data), record.boxes, record.label)
+            data = b"" if self.branch.sampled else record.read()
+            source = Sample(decode(data), record.boxes, record.label) if data else BLANK
             for copy in copies:
                 batch.append(Output(record, copy, data, source, source))
                 pixels += record.width * record.height
@@ -111,7 +129,7 @@ class Pipeline:
 
     def _step(self, index: int, outputs: list[Output]) -> None:
         groups = defaultdict(list)
-        batched = isinstance(self.augmenters[index], BatchTransform)
+        batched = not isinstance(self.augmenters[index], Transform)
         for output in outputs:
             if draw := self._draw(index, output):
                 groups[output.sample.image.shape if batched else id(output)].append((output, draw))
@@ -122,13 +140,7 @@ class Pipeline:
         step, augmenter = self.branch.steps[index], self.augmenters[index]
         samples, draws = [output.sample for output, _ in group], [draw for _, draw in group]
         try:
-            if isinstance(augmenter, BatchTransform):
-                from augforge.engine.batches import apply_batch
-
-                results = apply_batch(augmenter, samples, draws, self.settings.device)
-            else:
-                results = [augmenter.apply(samples[0], draws[0])]
-            results = [validated(*pair, self.settings.class_count) for pair in zip(results, samples, strict=True)]
+            results = call(augmenter, samples, draws)
         except Exception as error:
             if len(group) == 1:
                 self._fail(step, group[0][0], error)
@@ -138,10 +150,12 @@ class Pipeline:
             return
         for (output, draw), result in zip(group, results, strict=True):
             output.sample = result
+            if isinstance(augmenter, Sampler):  # the policy compares the end result with this
+                output.source = Sample(result.image, result.boxes and result.boxes.copy(), result.label)
             output.trace.append({"step": step.name, "drawn": draw.drawn})
 
     def _fail(self, step: Step, output: Output, error: Exception) -> None:
         cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-        output.failure = f"{dotted(step.at)} failed on {output.record.id}: {cause}"
+        output.failure = f"{dotted(step.at)} failed on {output.record.id or f'output {output.copy}'}: {cause}"
         if not self.settings.skip_errors:
             raise (UserError if isinstance(error, UserError) else AugforgeError)(output.failure) from error

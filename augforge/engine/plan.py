@@ -9,7 +9,7 @@ import PIL
 
 from augforge import __version__
 from augforge.data.records import Record, Source
-from augforge.engine.pipeline import Settings, needs_device
+from augforge.engine.pipeline import NO_SOURCE, Settings
 from augforge.engine.table import FORMAT_VERSION, Layout
 from augforge.recipe.load import Recipe
 from augforge.recipe.schema import Branch, ImageOptions
@@ -49,13 +49,14 @@ def library_versions() -> dict[str, str]:
 
 
 def settings_for(recipe: Recipe, source: Source, device: str) -> Settings:
-    return Settings(recipe.seed, len(source.classes), recipe.boxes, recipe.on_error == "skip", device)
+    return Settings(recipe.seed, tuple(source.classes), recipe.boxes, recipe.on_error == "skip", device)
 
 
 class Planner:
     def __init__(self, recipe: Recipe, source: Source, device: str) -> None:
         self.recipe, self.source = recipe, source
-        self.layout = Layout(tuple(source.classes), source.has_boxes, source.has_labels)
+        labelled = source.has_labels or any(branch.sampled for branch in recipe.branches)  # as an object crop is
+        self.layout = Layout(tuple(source.classes), labelled)
         self.settings = settings_for(recipe, source, device)
         # A branch that is just the training split saves storing that twice.
         self.original = next((each for each in recipe.branches if each == Branch(each.name)), None)
@@ -75,6 +76,10 @@ class Planner:
 
     def outputs(self, branch: Branch, start: int, stop: int) -> list[Shard]:
         """A stretch of the branch's endless list: every source's first copy in a seeded order, then its second, ..."""
+        if branch.sampled:
+            starts = range(start, stop, SHARD_OUTPUTS)
+            stretches = [(NO_SOURCE, range(each, min(each + SHARD_OUTPUTS, stop))) for each in starts]
+            return list(self._shards("train", branch, stretches))
         records = self.source.splits["train"]
         count = len(records)
         turns: Sequence[int] = range(count)
@@ -89,10 +94,12 @@ class Planner:
         return list(self._shards("train", branch, work))
 
     def _shards(self, split: str, branch: Branch, work: list[Work]) -> Iterator[Shard]:
-        settings = self.settings if needs_device(branch) else replace(self.settings, device="cpu")
+        settings = self.settings if branch.uses_device else replace(self.settings, device="cpu")
         identity: list[object] = [FORMAT_VERSION, library_versions(), self.layout.schema_json(), split, branch.name]
         if branch.steps:
-            identity += [[step.resolved(), step.versions()] for step in branch.steps]
+            identity += [
+                [step.resolved(), step.versions(), step.code, step.fit and step.fit.name] for step in branch.steps
+            ]
             identity += [settings.seed, settings.boxes.model_dump(), settings.skip_errors]
             identity += [settings.device.partition(":")[0], self.recipe.images.model_dump()]
         for part in _cut(work, 1 if branch.steps else PLAIN_SHARD_FACTOR):

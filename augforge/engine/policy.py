@@ -36,8 +36,11 @@ def judge(before: Boxes | None, after: Boxes | None, policy: BoxPolicy) -> Rulin
     return Ruling(after, int((after.visible < WHOLE).sum()), len(given.keys() - set(after.ids.tolist())))
 
 
-def validated(result: object, given: Sample, class_count: int) -> Sample:
-    """A step's result, clipped to its image. Raises ValueError for one that would corrupt the dataset."""
+def validated(result: object, given: Sample | None, class_count: int) -> Sample:
+    """A step's result, clipped to its image. Raises ValueError for one that would corrupt the dataset.
+
+    A sampler is given nothing.
+    """
     if not isinstance(result, Sample):
         raise ValueError(f"it must return a Sample, not {type(result).__name__}")
     image, boxes = result.image, result.boxes
@@ -45,18 +48,18 @@ def validated(result: object, given: Sample, class_count: int) -> Sample:
         raise ValueError(f"image must be a numpy array, not {type(image).__name__}")
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3 or not image.size:
         raise ValueError(f"image must be uint8 of shape (H, W, 3), not {image.dtype} of shape {image.shape}")
-    if given.label is not None and result.label is None:
+    if given and given.label is not None and result.label is None:
         raise ValueError("it lost the image's label")
     if result.label is not None and not 0 <= result.label < class_count:
         raise ValueError(f"label must be from 0 to {class_count - 1}, not {result.label}")
     if boxes is None:
-        if given.boxes is not None:
+        if given and given.boxes is not None:
             raise ValueError("it lost the image's boxes")
         return result
     if not isinstance(boxes, Boxes):
         raise ValueError(f"boxes must be Boxes, not {type(boxes).__name__}")
     if not boxes:
-        if given.boxes is None:
+        if given and given.boxes is None:
             raise ValueError("it turned an image that is not annotated into a background")
         return result
     if not np.isfinite(boxes.xyxy).all() or (boxes.sizes < 0).any():

@@ -11,13 +11,15 @@ import pyarrow.parquet as pq
 from augforge.engine.folder import read_manifest
 from augforge.engine.plan import SOURCES
 from augforge.errors import UserError
+from augforge.plugin.local import Local
 
 
 class Run:
     """`Run("runs/demo")` opens a run folder. `manifest` is its `run.json`."""
 
-    def __init__(self, path: str | Path) -> None:
+    def __init__(self, path: str | Path, plugins: Sequence[Local] = ()) -> None:
         self.path = Path(path).expanduser()
+        self.plugins = plugins  # local ones, which a rebuild within folds needs
         if not (manifest := read_manifest(self.path)):
             raise UserError(f"{path} is not a finished run: it has no run.json. `augforge run` makes one.")
         self.manifest = manifest
@@ -48,6 +50,17 @@ class Run:
         path = self.path / "checks.json"
         return dict(json.loads(path.read_bytes())) if path.is_file() else {}
 
+    def row_values(self, check: str) -> dict[str, dict[str, Any]]:
+        """What a check found for single rows, by their ids."""
+        file = self.checks.get(check, {}).get("rows_file")
+        return dict(json.loads((self.path / file).read_bytes())) if file and (self.path / file).is_file() else {}
+
+    def to_fiftyone(self) -> Any:
+        """The run as a `fiftyone.Dataset`. Tags given to its samples are saved in the run folder."""
+        from augforge.views.fiftyone import open_dataset
+
+        return open_dataset(self)
+
     def files(self, split: str) -> list[Path]:
         """A split's Parquet files. `sources` is the training split as it was before any branch."""
         names = self.manifest["source_files"] if split == SOURCES else self.manifest["files"].get(split, ())
@@ -57,5 +70,7 @@ class Run:
         """A split's rows as plain values, streamed. `image` is `{"bytes": ...}`, not decoded."""
         for file in self.files(split):
             with pq.ParquetFile(file) as table:
-                for batch in table.iter_batches(batch_size=32, columns=columns):
+                for batch in table.iter_batches(
+                    batch_size=256 if columns and "image" not in columns else 32, columns=columns
+                ):
                     yield from batch.to_pylist()

@@ -1,38 +1,60 @@
 """Run a recipe's checks on its finished run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from augforge.data.writers.items import safe_names
 from augforge.devices import resolve_device
 from augforge.engine.run import Run
-from augforge.errors import AugforgeError
+from augforge.errors import AugforgeError, MissingExtra
 from augforge.plugin import Outline
+from augforge.progress import say
 from augforge.recipe.load import Faults, Recipe
 from augforge.recipe.schema import Step
 from augforge.seeds import fingerprint
 from augforge.storage import write_json
 
 
-def prepare_checks(recipe: Recipe, outline: Outline) -> None:
-    faults = Faults(recipe.document)
+def prepare_checks(recipe: Recipe, outline: Outline) -> dict[str, str]:
+    """The checks to leave out, with reasons. Only a shipped recipe, which must work in any install, has any."""
+    faults, left_out = Faults(recipe.document), {}
     for check in recipe.checks:
         with faults.at(check.at):
-            check.build().prepare(outline)
+            try:
+                check.build().prepare(outline)
+            except MissingExtra as error:
+                if not recipe.shipped:
+                    raise
+                left_out[check.name] = str(error)
+                say(f'warning: the check "{check.name}" will be left out, as {error}')
     faults.raise_any()
+    return left_out
 
 
-def run_checks(run: Run, checks: Sequence[Step], device: str) -> None:
+def run_checks(run: Run, checks: Sequence[Step], device: str, left_out: Mapping[str, str]) -> None:
     """Score what is missing or has changed. One failure does not stop the others; it is raised at the end."""
     results = {name: result for name, result in run.checks.items() if name in [check.name for check in checks]}
     failures = []
     for check in checks:
+        if check.name in left_out:
+            results.setdefault(check.name, {"left_out": left_out[check.name]})
+            continue
         key = fingerprint(
-            run.manifest["fingerprints"]["dataset"], check.resolved(), check.versions(), check.build().inputs()
+            run.manifest["fingerprints"]["dataset"],
+            check.resolved(),
+            check.versions(),
+            check.code,
+            check.build().inputs(),
         )
         stamp = {"options": check.resolved()[check.name], "fingerprint": key}
         if results.get(check.name, {}).get("fingerprint") == key:
             continue
         try:
-            results[check.name] = {**check.build().score(run, resolve_device(device)), **stamp}
+            result = dict(check.build().score(run, resolve_device(device)))
+            if isinstance(result.get("rows"), Mapping):
+                result["rows_file"] = f"checks/{safe_names([check.name])[0]}-rows.json"
+                (run.path / "checks").mkdir(exist_ok=True)
+                write_json(run.path / result["rows_file"], result.pop("rows"))
+            results[check.name] = result | stamp
             write_json(run.path / "checks.json", results)
         except Exception as error:
             cause = str(error) if isinstance(error, AugforgeError) else f"{type(error).__name__}: {error}"

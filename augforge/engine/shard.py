@@ -14,7 +14,7 @@ from augforge.data.records import Record
 from augforge.engine.pipeline import Output, Pipeline
 from augforge.engine.plan import Shard
 from augforge.images import encode, is_lossless
-from augforge.seeds import fingerprint
+from augforge.seeds import digest, fingerprint
 from augforge.storage import appearing
 
 ROW_GROUP_BYTES = 16_000_000
@@ -78,7 +78,7 @@ def _augmented_rows(shard: Shard, tally: Tally) -> Iterator[Row]:
     for output in Pipeline(shard.branch, shard.settings).run(shard.work):
         if not (ruling := output.ruling):
             tally.add(skipped=1)
-            tally.skipped.append({"source_id": output.record.id, "copy": output.copy, "reason": output.failure})
+            tally.skipped.append({"source_id": output.record.id or None, "copy": output.copy, "reason": output.failure})
             continue
         untouched, sample = output.untouched, output.sample
         tally.add(
@@ -95,14 +95,14 @@ def _augmented_rows(shard: Shard, tally: Tally) -> Iterator[Row]:
 
 def _encode(shard: Shard, output: Output) -> bytes:
     wanted = shard.images.format
-    lossless = wanted == "png" or (wanted == "auto" and is_lossless(output.data))
+    lossless = wanted == "png" or (wanted == "auto" and not shard.branch.sampled and is_lossless(output.data))
     return encode(output.sample.image, lossless, shard.images.quality)
 
 
 def _row(shard: Shard, record: Record, copy: int, data: bytes, boxes: Boxes | None) -> Row:
     return {
         "id": fingerprint(shard.split, shard.branch.name, record.id, copy)[:20],
-        "source_id": record.id,
+        "source_id": record.id or None,
         "branch": shard.branch.name,
         "image": {"bytes": data, "path": None},
         "width": record.width,
@@ -110,6 +110,6 @@ def _row(shard: Shard, record: Record, copy: int, data: bytes, boxes: Boxes | No
         "objects": None if boxes is None else {"bbox": boxes.xywh.tolist(), "category": boxes.labels.tolist()},
         "label": record.label,
         "trace": "[]",
-        "group": record.group,
+        "group": record.group or digest(data)[:12],
         "leaked": record.leaked,
     }

@@ -8,13 +8,12 @@ from typing import Any
 import pyarrow as pa
 
 FORMAT_VERSION = 1
-CARD_MARK = "<!-- written by augforge -->"
+MARK = "<!-- written by augforge -->"
 
 
 @dataclass(frozen=True)
 class Layout:
     classes: tuple[str, ...]
-    has_boxes: bool
     has_labels: bool
 
     def schema(self) -> pa.Schema:
@@ -77,7 +76,7 @@ def card(files: Mapping[str, Sequence[str]], rows: Mapping[str, int]) -> str:
     return f"""---
 {json.dumps(header, indent=1)}
 ---
-{CARD_MARK}
+{MARK}
 
 # Augmented dataset
 

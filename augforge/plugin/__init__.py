@@ -1,16 +1,17 @@
-"""The public names for plugin authors. Nothing else in augforge is theirs to import."""
+"""The public names for plugin authors. Nothing else in augforge is theirs to import, but for `augforge.testing`."""
 
 from augforge.boxes import Boxes
 from augforge.errors import OptionError, UserError, suggest
-from augforge.plugin.augmenter import Augmenter, Batch, BatchTransform, Transform
-from augforge.plugin.check import Check, Outline
+from augforge.plugin.augmenter import Batch, BatchTransform, Sampler, Transform
+from augforge.plugin.check import Check, Outline, Table
 from augforge.plugin.draw import Draw
-from augforge.plugin.hooks import hookimpl
+from augforge.plugin.hooks import API_VERSION, hookimpl
 from augforge.plugin.options import Options, check_arguments, named_item
+from augforge.plugin.training import Trainable, Training
 from augforge.sample import Sample
 
 __all__ = [
-    "Augmenter",
+    "API_VERSION",
     "Batch",
     "BatchTransform",
     "Boxes",
@@ -20,6 +21,10 @@ __all__ = [
     "Options",
     "Outline",
     "Sample",
+    "Sampler",
+    "Table",
+    "Trainable",
+    "Training",
     "Transform",
     "UserError",
     "check_arguments",

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 from augforge.boxes import Boxes
 from augforge.plugin.draw import Draw
@@ -17,11 +17,19 @@ if TYPE_CHECKING:
 class Augmenter(Plugin):
     """One step of a branch. The engine owns copies, `p`, batching, clipping, dropping and provenance."""
 
+    #: Whether it computes with torch on the run's device. If not, torch is never loaded for it.
+    uses_device: ClassVar[bool] = False
+    #: The dataset's class names, which labels index, and the device. The engine sets both after __init__.
+    classes: Sequence[str] = ()
+    device: str = "cpu"
+
     def check_boxes(self) -> None:
         """Called before any work if the data has boxes. Raise OptionError if they would come out wrong."""
 
 
 class Transform(Augmenter, ABC):
+    """Changes one sample at a time."""
+
     @abstractmethod
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         """Return the changed sample. Move every box with its pixels, even off the image."""
@@ -39,6 +47,18 @@ class Batch:
 
 
 class BatchTransform(Augmenter, ABC):
+    """Changes tensors, a batch at a time."""
+
+    uses_device = True
+
     @abstractmethod
     def apply(self, batch: Batch, draws: Sequence[Draw]) -> Batch:
         """Return the changed batch. Each image's choices must come from its own draw alone."""
+
+
+class Sampler(Augmenter, ABC):
+    """Makes samples that have no source. It can only be a branch's first step."""
+
+    @abstractmethod
+    def sample(self, draws: Sequence[Draw]) -> Sequence[Sample]:
+        """One sample for each draw. Leave `boxes` None unless every object in the picture has its box."""

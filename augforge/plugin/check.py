@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from augforge.plugin.options import Plugin
 
 if TYPE_CHECKING:
@@ -21,6 +23,14 @@ class Outline:
     has_labels: bool
 
 
+@dataclass(frozen=True)
+class Table:
+    """A table in the report. Cells are text, numbers, or None for a gap."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | float | None]]
+
+
 class Check(Plugin, ABC):
     """Scores a finished run."""
 
@@ -33,8 +43,15 @@ class Check(Plugin, ABC):
 
     @abstractmethod
     def score(self, run: "Run", device: str) -> dict[str, Any]:
-        """The JSON values to store under this check's name in `checks.json`."""
+        """The JSON values to store under this check's name in `checks.json`.
+
+        The key `rows` is stored apart. It maps a row's id to named numbers or text, which FiftyOne shows.
+        """
 
     def summary(self, result: Mapping[str, Any]) -> list[str]:
         """Lines for the closing summary."""
         return [f"{key}: {value}" for key, value in result.items() if isinstance(value, str | int | float)]
+
+    def section(self, result: Mapping[str, Any]) -> Sequence[str | Table | np.ndarray]:
+        """Its part of the report: paragraphs of plain text, tables, and RGB uint8 pictures."""
+        return self.summary(result)

@@ -1,5 +1,7 @@
 """The random choices for one step of one output."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,15 @@ class Draw:
         self.seed = seed
         self.rng = np.random.default_rng(seed)
         self.drawn: list[dict[str, Any]] = []
+
+    @contextmanager
+    def seeded_torch(self) -> Iterator[None]:
+        """For a library that only draws from torch's global CPU generator: seed that, and put it back after."""
+        import torch
+
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(int(self.rng.integers(2**63)))
+            yield
 
     def record(self, /, **parameters: Any) -> None:
         """Add what was drawn to the output's trace. Large arrays, such as noise, are left out."""

@@ -8,6 +8,9 @@ from collections.abc import Mapping
 
 import pluggy
 
+# A plugin module states the version that it was written for as AUGFORGE_API. Additions do not raise it.
+API_VERSION = 1
+
 hookspec = pluggy.HookspecMarker("augforge")
 hookimpl = pluggy.HookimplMarker("augforge")
 

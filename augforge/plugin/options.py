@@ -40,6 +40,8 @@ class Plugin:
     Options: ClassVar[type[Options]] = Options
     #: Distributions whose versions decide the output. A change in one rebuilds what this plugin made.
     libraries: ClassVar[tuple[str, ...]] = ()
+    #: Options that `augforge plugins NAME` shows, and that the conformance kit uses unless it is given others.
+    example: ClassVar[Mapping[str, Any]] = {}
 
     def __init__(self, options: Any) -> None:
         """Runs before any work starts, and again in each worker. Raise OptionError for a bad option."""

@@ -11,12 +11,17 @@ from pydantic import ValidationError
 
 from augforge.data.options import DataOptions
 from augforge.errors import OptionError, Place, UserError, suggest
-from augforge.plugin.options import named_item
+from augforge.plugin import Sampler, named_item
+from augforge.plugin.code import code_digest
+from augforge.plugin.local import Local
 from augforge.plugin.registry import Registry
 from augforge.recipe.document import Document
 from augforge.recipe.schema import BoxPolicy, Branch, Chance, ImageOptions, RecipeSchema, Step
 
 RecipeLike = str | Path | Mapping[str, Any]
+
+# An override for work that needs none of a recipe's augmenters, which then need not be installed.
+NO_BRANCHES = "branches={original: {}}"
 
 
 class Faults:
@@ -69,6 +74,13 @@ class Recipe:
     on_error: str
     document: Document
     overrides: tuple[str, ...]
+    plugins: tuple[Local, ...]
+    command: tuple[str, ...]  # the arguments that load it again, after `augforge run`
+
+    @property
+    def shipped(self) -> bool:
+        """Whether it was asked for by a shipped recipe's bare name."""
+        return bool(self.file) and self.command[0] == self.name and not Path(self.name).is_file()
 
     @property
     def steps(self) -> list[Step]:
@@ -104,7 +116,9 @@ def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(Path(str(resources.files("augforge_recipes"))).glob("*.yaml"))}
 
 
-def load_recipe(recipe: RecipeLike, overrides: Sequence[str] = (), data: str | Path | None = None) -> Recipe:
+def load_recipe(
+    recipe: RecipeLike, overrides: Sequence[str] = (), data: str | Path | None = None, plugins: Sequence[Local] = ()
+) -> Recipe:
     if isinstance(recipe, Mapping):
         file, document = None, Document(recipe, "recipe")
     else:
@@ -116,7 +130,7 @@ def load_recipe(recipe: RecipeLike, overrides: Sequence[str] = (), data: str | P
     with faults.at(()):
         schema = RecipeSchema.model_validate(document.content)
     faults.raise_any()
-    registry = Registry()
+    registry = Registry(plugins)
     branches = tuple(
         Branch(
             name,
@@ -136,6 +150,8 @@ def load_recipe(recipe: RecipeLike, overrides: Sequence[str] = (), data: str | P
     if schema.on_error == "skip":
         options = options.model_copy(update={"on_error": "skip"})
     name = file.stem if file else "recipe"
+    flags = [("--data", data)] if data else []
+    flags += [("--set", each) for each in overrides] + [("--plugin", each) for each in plugins if not callable(each)]
     return Recipe(
         name,
         file,
@@ -148,6 +164,8 @@ def load_recipe(recipe: RecipeLike, overrides: Sequence[str] = (), data: str | P
         schema.on_error,
         document,
         tuple(overrides),
+        tuple(plugins),
+        (str(recipe) if file else "recipe.yaml", *(str(word) for flag in flags for word in flag)),
     )
 
 
@@ -170,7 +188,9 @@ def _steps(items: list[Any] | None, kind: str, place: Place, registry: Registry,
             plugin = offer.load()
             with faults.at(at := (*place, index, name)):
                 chance = Chance(p=options.pop("p", 1) if kind == "augmenter" else 1).p
-                step = Step(name, plugin, options, (offer.distribution, offer.version), at, chance)
+                if issubclass(plugin, Sampler) and (index or chance < 1):
+                    raise OptionError("a sampler makes the branch's samples, so it must come first, without `p`.")
+                step = Step(name, plugin, options, (offer.distribution, offer.version), code_digest(plugin), at, chance)
                 step.build()
                 steps.append(step)
     return tuple(steps)

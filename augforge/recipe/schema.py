@@ -3,31 +3,41 @@
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from augforge.data.options import DataOptions
 from augforge.errors import Place
-from augforge.plugin.options import Options
+from augforge.plugin import Options, Sampler
 
 
 class BoxPolicy(Options):
     min_visible: float = Field(default=0.2, ge=0, le=1)
+    """Drop a box with less than this share of its object in view."""
     min_size: float = Field(default=2.0, ge=0)
+    """Drop a box that was cut or shrunk to fewer pixels across."""
     plain_size: float = Field(default=8.0, ge=0)
+    """Draw again if a dropped box's object still shows this many pixels each way."""
     attempts: int = Field(default=10, ge=1, le=1000)
+    """Draws for one output before it is skipped."""
 
 
 class ImageOptions(Options):
     format: Literal["auto", "jpeg", "png"] = "auto"
+    """auto stores JPEG, or PNG where the source is lossless."""
     quality: int = Field(default=95, ge=1, le=100)
+    """JPEG quality."""
 
 
 class BranchSchema(Options):
     copies: int | None = Field(default=None, ge=1, le=10_000)
+    """Outputs for each training image. The default is 1."""
     count: int | None = Field(default=None, ge=1, le=100_000_000)
+    """An exact number of outputs, in place of copies."""
     steps: list[Any] | None = None
+    """Augmenters, in order, each as `name: options`. Without any, images are kept byte for byte."""
 
     @model_validator(mode="after")
     def _one_amount(self) -> Self:
@@ -38,16 +48,24 @@ class BranchSchema(Options):
 
 class Chance(Options):
     p: float = Field(default=1.0, ge=0, le=1)
+    """The chance that this step is applied."""
 
 
 class RecipeSchema(Options):
     seed: int = 0
+    """Every random choice follows from it."""
     data: DataOptions = DataOptions()
+    """A path, or a mapping of data options."""
     branches: dict[str, BranchSchema] = Field(min_length=1)
+    """Named branches. The training split becomes their union."""
     checks: list[Any] | None = None
+    """Checks to run on the result, each as `name: options`."""
     boxes: BoxPolicy = BoxPolicy()
+    """When a box is dropped, and when an output is drawn again."""
     images: ImageOptions = ImageOptions()
+    """How outputs are stored."""
     on_error: Literal["stop", "skip"] = "stop"
+    """skip leaves out, and records, faulty source images and outputs on which a step fails."""
 
 
 @dataclass(frozen=True)
@@ -55,22 +73,24 @@ class Step:
     """A plugin with validated options: an augmenter in a branch, or a check. It can travel to a worker."""
 
     name: str
-    plugin: type
+    plugin: Any
     options: dict[str, Any]
     distribution: tuple[str, str]
+    code: str
     at: Place
     p: float = 1.0
+    fit: Path | None = None
 
     def build(self) -> Any:
-        return self.plugin(self.plugin.Options.model_validate(self.options))  # type: ignore[attr-defined]
+        return self.plugin(self.plugin.Options.model_validate(self.options))
 
     def resolved(self) -> dict[str, Any]:
         """The step as a recipe would write it, with every default filled in."""
-        options = self.plugin.Options.model_validate(self.options).model_dump(mode="json")  # type: ignore[attr-defined]
+        options = self.plugin.Options.model_validate(self.options).model_dump(mode="json")
         return {self.name: options if self.p == 1 else {"p": self.p, **options}}
 
     def versions(self) -> dict[str, str]:
-        libraries = {name: version_of(name) for name in self.plugin.libraries}  # type: ignore[attr-defined]
+        libraries = {name: version_of(name) for name in self.plugin.libraries}
         return dict([self.distribution], **libraries)
 
 
@@ -80,6 +100,15 @@ class Branch:
     steps: tuple[Step, ...] = ()
     copies: PositiveInt = 1
     count: PositiveInt | None = None
+
+    @property
+    def sampled(self) -> bool:
+        """Whether its outputs come from a sampler, and so have no source."""
+        return bool(self.steps) and issubclass(self.steps[0].plugin, Sampler)
+
+    @property
+    def uses_device(self) -> bool:
+        return any(step.plugin.uses_device for step in self.steps)
 
 
 @cache

@@ -1,7 +1,5 @@
 """A sheet of a few outputs of each branch, beside their sources, with boxes drawn."""
 
-import colorsys
-
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
 
@@ -9,10 +7,12 @@ from augforge.boxes import Boxes
 from augforge.data.load import sample_of
 from augforge.data.records import Record, Source
 from augforge.data.tree import basename
-from augforge.engine.pipeline import Pipeline
+from augforge.engine.fit import fitted
+from augforge.engine.pipeline import NO_SOURCE, Pipeline
 from augforge.engine.plan import settings_for
 from augforge.images import decode
 from augforge.recipe.load import Recipe
+from augforge.views.colours import class_colour
 
 TILE, GAP, CAPTION = 300, 8, 20
 PAPER, INK = "#14181f", "#dfe5ee"
@@ -31,13 +31,14 @@ def preview_sheet(recipe: Recipe, source: Source, device: str, count: int) -> Im
     records = sample_of([record for record in pool if record.boxes] or pool, count, recipe.seed)
     tallest = max(record.height / max(record.width, record.height) for record in records)
     tiles = Tiles(source.classes, TILE, max(TILE // 3, round(TILE * tallest)))
-    branches = [branch for branch in recipe.branches if branch.steps]
+    branches = [branch for branch in fitted(recipe, source, device).branches if branch.steps]
     copies = range(max(1, 4 // max(len(branches), 1)))
     rows = [[tiles.source(record)] for record in records]
     for branch in branches:
         pipeline = Pipeline(branch, settings_for(recipe, source, device))
-        for row, record in zip(rows, records, strict=True):
-            for output in pipeline.run([(record, copies)]):
+        for index, (row, record) in enumerate(zip(rows, records, strict=True)):
+            sampled = NO_SOURCE, range(index * len(copies), (index + 1) * len(copies))
+            for output in pipeline.run([sampled if branch.sampled else (record, copies)]):
                 if output.ruling:
                     row.append(tiles.draw(output.sample.image, output.ruling.boxes, output.sample.label, branch.name))
                 else:
@@ -74,7 +75,7 @@ class Tiles:
             for (x1, y1, x2, y2), index in zip(
                 boxes.xyxy * scale + (0, CAPTION, 0, CAPTION), boxes.labels.tolist(), strict=True
             ):
-                colour = tuple(round(255 * part) for part in colorsys.hsv_to_rgb((0.13 + index * 0.382) % 1, 0.7, 1))
+                colour = class_colour(index)
                 pen.rectangle((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
                 # Names would bury a crowded picture, so there each class is named once.
                 if len(self.classes) > 1 and (len(boxes) < 6 or index not in named):

@@ -4,6 +4,7 @@ The library's own box processing is bypassed. It raises on a box that is a hair 
 boxes without saying how much of them showed, and boxes a turned object before cutting it at the border.
 """
 
+import math
 import random
 from typing import Any
 
@@ -64,7 +65,10 @@ class Leaf:
             result = image
         drawn = getattr(self.transform, "params", {})
         if draw and (drawn or result is not image):
-            draw.record(transform=self.name, **{key: drawn[key] for key in drawn if key not in NOT_DRAWN})
+            shown = {key: drawn[key] for key in drawn if key not in NOT_DRAWN}
+            if "matrix" in drawn:  # the library keeps no angle, and nobody can filter on a matrix
+                shown["degrees"] = math.degrees(math.atan2(drawn["matrix"][0][1], drawn["matrix"][0][0]))
+            draw.record(transform=self.name, **shown)
         if boxes and drawn and not isinstance(self.transform, STILL):
             boxes = self._follow(boxes, drawn, image, result)
         return {"image": result, "boxes": boxes, "draw": draw}

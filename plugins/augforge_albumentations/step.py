@@ -19,6 +19,7 @@ class Albumentations(Transform):
 
     Options = AlbumentationsOptions
     libraries = ("albumentations", "albucore")
+    example = {"transforms": [{"HorizontalFlip": {"p": 0.5}}, {"Affine": {"rotate": [-15, 15], "p": 1}}]}
 
     def __init__(self, options: AlbumentationsOptions) -> None:
         super().__init__(options)

@@ -2,6 +2,8 @@
 
 from augforge.plugin import hookimpl
 
+AUGFORGE_API = 1
+
 
 @hookimpl
 def augforge_augmenters() -> dict[str, str]:

@@ -24,6 +24,7 @@ class Kornia(BatchTransform):
 
     Options = KorniaOptions
     libraries = ("kornia", "torch")
+    example = {"transforms": [{"RandomRotation": {"degrees": 15}}, {"RandomGaussianNoise": {"std": 0.02}}]}
 
     def __init__(self, options: KorniaOptions) -> None:
         super().__init__(options)

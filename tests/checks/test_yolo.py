@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import augforge
-from augforge.checks.yolo import check
 from augforge.checks.yolo.task import worker_environment
 from helpers import FLIP, cli, photo, recipe, recipe_file, write, yolo
 
@@ -85,9 +84,3 @@ def test_what_is_missing_is_reported_before_the_build(options, cause):
     yolo(val=2)
     assert cause in cli("run", recipe_file(recipe(FLIP, checks=[{"yolo": options}])), status=2).stderr
     assert not Path("runs").exists()
-
-
-def test_a_missing_extra_names_its_install_command(monkeypatch):
-    yolo(val=2)
-    monkeypatch.setattr(check, "find_spec", lambda name: None)
-    assert "[yolo]" in cli("run", recipe_file(recipe(FLIP, checks=["yolo"])), status=2).stderr

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 import augforge
+from augforge import progress
 from augforge.recipe.load import load_recipe
 from augforge.views.preview import CAPTION, GAP, TILE
 from helpers import FLIP, ROW, cli, cli_json, extent, photo, read, recipe, recipe_file, saved, write, yolo
@@ -17,7 +18,8 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
 
 
-def test_run_puts_its_summary_on_stdout_and_progress_on_stderr():
+def test_run_puts_its_summary_on_stdout_and_progress_on_stderr(monkeypatch):
+    monkeypatch.setattr(progress, "QUICK_S", 0)
     yolo(val=2)
     result = cli("run", recipe_file(recipe(FLIP, copies=2)), "--workers", 1)
     assert result.stdout.splitlines()[1].split() == ["train/made", "12", "12", "0", "0", "0", "0"]

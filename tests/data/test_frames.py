@@ -5,16 +5,7 @@ import cv2
 import numpy as np
 
 from augforge.recipe.starter import VIDEO_PATTERN
-from helpers import cli, ids, pixels, read, snapshot, write
-
-
-def video(name, seeds):
-    """One picture a second, at five frames a second."""
-    writer = cv2.VideoWriter(name, cv2.VideoWriter.fourcc(*"mp4v"), 5, (96, 64))
-    for seed in np.repeat(seeds, 5):
-        writer.write(pixels(seed, 96, 64)[..., ::-1].copy())
-    writer.release()
-    return name
+from helpers import cli, ids, pixels, read, snapshot, video, write
 
 
 def test_frames_are_taken_by_interval_without_near_duplicates():

@@ -107,7 +107,7 @@ def test_another_recipes_run_needs_overwrite_and_users_files_stay():
     assert augforge.Run("out").dataset.num_rows == {"train": 12}
 
 
-@pytest.mark.parametrize("name", ["dataset/a.jpg", "run.json", "checks.json"])
+@pytest.mark.parametrize("name", ["dataset/a.jpg", "run.json", "checks.json", "report.html"])
 def test_even_overwrite_leaves_what_augforge_did_not_make(name):
     yolo()
     write({name: "{}"}, "out")

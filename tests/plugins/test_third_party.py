@@ -23,7 +23,7 @@ class Dim(Transform):
 
 class Count(Check):
     def score(self, run, device):
-        return {{"rows": len(list(run.rows("train")))}}
+        return {{"count": len(list(run.rows("train")))}}
 
 class Crash(Check):
     def score(self, run, device):
@@ -47,7 +47,7 @@ def test_an_installed_plugin_is_listed_and_runs_in_workers(monkeypatch):
     assert cli_json("plugins", "dim")["options"]["properties"]["by"]["default"] == 2
     run = augforge.run(recipe({"dim": {"by": 3}}, checks=["count"]), workers=2)
     assert rows(run)[0]["trace"] == '[{"step": "dim", "drawn": [{"by": 3}]}]'
-    assert (run.checks["count"]["rows"], run.manifest["versions"]["dimmer"]) == (6, "1.2")
+    assert (run.checks["count"]["count"], run.manifest["versions"]["dimmer"]) == (6, "1.2")
 
 
 def test_a_broken_plugin_is_reported_and_stops_only_recipes_that_need_it(monkeypatch):
@@ -96,7 +96,7 @@ def test_a_failed_check_leaves_the_dataset_and_the_other_checks_whole(monkeypatc
     yolo()
     with pytest.raises(AugforgeError, match='the check "crash" failed: ZeroDivisionError'):
         augforge.run(recipe(FLIP, checks=["crash", "count"]), out="run", workers=1)
-    assert augforge.Run("run").checks["count"]["rows"] == 6
+    assert augforge.Run("run").checks["count"]["count"] == 6
 
 
 def test_a_recipe_imports_only_the_plugins_that_it_names():

@@ -1,5 +1,6 @@
 """The `classifier` check."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -41,6 +42,7 @@ class Classifier(Check):
 
     Options = ClassifierOptions
     libraries = ("torch", "timm")
+    example = {"model": "probe", "seeds": 5}
 
     def prepare(self, outline: Outline) -> None:
         if not (outline.has_boxes or outline.has_labels):
@@ -79,6 +81,7 @@ class Classifier(Check):
             "classes": classes,
             "examples": int(clean.sum()),
             "slices": {"exploratory": True, "class": by_class},
+            "rows": _mistakes_fixed(crops, truth, *list(predicted.values())[:2]),
             "confusion": {
                 arm: _confusion(truth[clean], np.array(seeds)[:, clean], len(classes))
                 for arm, seeds in predicted.items()
@@ -160,6 +163,17 @@ def _recalls(truth: np.ndarray, predicted: np.ndarray, weights: np.ndarray, clas
     member = (truth[:, None] == np.arange(class_count)).astype(float)
     with np.errstate(invalid="ignore"):
         return np.asarray(weights @ (member * (truth == predicted)[:, None]) / (weights @ member))
+
+
+def _mistakes_fixed(
+    crops: list[Crop], truth: np.ndarray, baseline: list[np.ndarray], augmented: list[np.ndarray]
+) -> dict[str, dict[str, float]]:
+    """For each held-out image, how many more of its examples the first arm gets right, over the seeds."""
+    gains = (np.array(augmented) == truth).mean(axis=0) - (np.array(baseline) == truth).mean(axis=0)
+    totals: dict[str, float] = defaultdict(float)
+    for crop, gain in zip(crops, gains.tolist(), strict=True):
+        totals[crop.record.columns["id"]] += gain
+    return {key: {"mistakes_fixed": round(total, 3)} for key, total in totals.items()}
 
 
 def _confusion(truth: np.ndarray, predicted: np.ndarray, class_count: int) -> list[list[float]]:

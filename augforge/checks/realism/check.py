@@ -12,6 +12,7 @@ from augforge.checks.crops import Crop, object_crops, read_crops
 from augforge.checks.features import FeatureName, Features, weights_of
 from augforge.checks.material import material_of
 from augforge.checks.realism.distances import frechet_distance, kernel_distance, nearest_distance, precision_recall
+from augforge.checks.realism.rows import place_rows
 from augforge.checks.trials import require_held_out
 from augforge.data.load import image_set, load
 from augforge.data.options import DataOptions
@@ -95,10 +96,11 @@ class Fid(Check):
 
             frames = compare(lambda records: [Crop(record, None, 0) for record in records], "frames")
             crops = compare(object_crops, "crops") if self.options.crops else None
+            rows = place_rows(networks[1], material, held_out)
         if not frames:
             raise UserError("no branch has 2 images to compare.")
         reference = self.options.reference or self.options.split
-        return {"features": self.options.features, "reference": reference, **frames, "crops": crops}
+        return {"features": self.options.features, "reference": reference, **frames, "crops": crops, "rows": rows}
 
     def summary(self, result: Mapping[str, Any]) -> list[str]:
         lines = [f"{result['features']} features, against {result['reference']}; a lower distance is closer"]
@@ -164,7 +166,7 @@ class Comparison:
         made, real = both(self.inception)
         row = {"fid": frechet_distance(made, real), "kid": kernel_distance(made, real)}
         row["precision"], row["recall"] = precision_recall(made, real)
-        return row | {"fd_dinov2": frechet_distance(*both(network)) for network in self.dinov2}  # noqa: B035
+        return row | ({"fd_dinov2": frechet_distance(*both(self.dinov2[0]))} if self.dinov2 else {})
 
 
 def _sample(crops: list[Crop], n: int) -> list[Crop]:

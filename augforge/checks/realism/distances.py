@@ -1,6 +1,10 @@
 """Distances between two sets of feature vectors."""
 
+from itertools import product
+
 import numpy as np
+
+BLOCK = 2048
 
 
 def frechet_distance(first: np.ndarray, second: np.ndarray) -> float:
@@ -48,5 +52,10 @@ def precision_recall(made: np.ndarray, real: np.ndarray) -> tuple[float, float]:
 
 def nearest_distance(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Each point's distance to the nearest of the others."""
-    blocks = [_distances(points, others[start : start + 4096]).min(axis=1) for start in range(0, len(others), 4096)]
-    return np.asarray(np.min(blocks, axis=0))
+    nearest = np.full(len(points), np.inf)
+    for rows, columns in product(*(range(0, len(each), BLOCK) for each in (points, others))):
+        part = slice(rows, rows + BLOCK)
+        nearest[part] = np.minimum(
+            nearest[part], _distances(points[part], others[columns : columns + BLOCK]).min(axis=1)
+        )
+    return nearest

@@ -1,6 +1,5 @@
 """The `yolo` check."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -15,22 +14,21 @@ from augforge.checks.outcome import describe, outcome
 from augforge.checks.trials import BASELINE, Trial, TrialOptions, check_trial_options, trials_of
 from augforge.checks.verdict import Resamples, mean_of_known
 from augforge.checks.weights import MOBILENET, hub_weights
+from augforge.checks.yolo.keeping import keep
 from augforge.checks.yolo.precision import Matches
 from augforge.checks.yolo.slices import sliced
+from augforge.checks.yolo.still_found import outputs_and_sources, still_found
 from augforge.checks.yolo.task import DEFAULT_MODEL, Schedule, Task, try_model, work, worker_environment
 from augforge.data.records import Record
-from augforge.data.writers.items import safe_names
 from augforge.engine.executor import process_pool
 from augforge.engine.run import Run
-from augforge.errors import UserError
+from augforge.errors import MissingExtra, UserError
 from augforge.plugin import Check, OptionError, Outline
-from augforge.seeds import derive_seed, digest
-from augforge.storage import appearing, link_or_copy, write_json
+from augforge.seeds import digest
 
 CPU_BUDGET = {"size": 192, "batch": 8, "steps": 1200}
 GPU_BUDGET = {"size": 416, "batch": 16, "steps": 4000}
-CORE_S_PER_PIXEL = 1.1e-6  # of a training step of the default model; only for the first estimate
-FOUND_AT = 0.25  # confidence
+CORE_S_PER_PIXEL = 1.4e-6  # of a training step of the default model; only for the first estimate
 
 
 class YoloOptions(TrialOptions):
@@ -55,12 +53,11 @@ class Yolo(Check):
 
     Options = YoloOptions
     libraries = ("torch", "timm")
+    example = {"seeds": 3}
 
     def prepare(self, outline: Outline) -> None:
         if not (find_spec("ultralytics") and find_spec("pycocotools")):
-            raise OptionError(
-                'it needs the yolo extra. In augforge\'s folder: pip install ".[yolo]". Or pass --no-checks.'
-            )
+            raise MissingExtra("yolo")
         if not outline.has_boxes:
             raise OptionError("it needs boxes, and this data has none. For labelled images, use `classifier`.")
         check_trial_options(self.options, outline)
@@ -107,7 +104,7 @@ class Yolo(Check):
             clean = np.array([not record.leaked for record in held_out], bool)
             if not any(record.boxes for record in held_out if not record.leaked):
                 raise UserError("no held-out image that did not leak has a box to score.")
-            pairs = _outputs_and_sources(run, trials[0], options.still_found)
+            pairs = outputs_and_sources(trials[0].material, options.still_found)
             finder = tasks[BASELINE][0][0]
             finder.targets[:0] = [records for pair in pairs.values() for records in pair]
             self._train(tasks, schedule)
@@ -115,13 +112,18 @@ class Yolo(Check):
                 arm: [Matches(held_out, _pooled_detections(folds), len(run.classes)) for folds in seeds]
                 for arm, seeds in tasks.items()
             }
+            found = {branch: still_found(finder, pair) for branch, pair in pairs.items()}
+            rows: dict[str, Any] = {record.columns["id"]: {"scored": True} for record in held_out}
+            if not options.folds:  # a fold's outputs are not the run's
+                rows |= {key: {"objects_lost": count} for _, lost in found.values() for key, count in lost.items()}
             return {
                 **self._outcome(matches, held_out, clean, trials),
                 **sliced(matches, held_out, clean, run.classes),
-                "still_found": {branch: _still_found(finder, *pair) for branch, pair in pairs.items()},
+                "still_found": {branch: scores for branch, (scores, _) in found.items()},
                 "training": {key: value for key, value in asdict(schedule).items() if key != "model_digest"}
                 | {"model": options.model},
-                "files": _keep(run, tasks),
+                "files": keep(run, tasks),
+                "rows": rows,
             }
 
     def _train(self, tasks: dict[str, list[list[Task]]], schedule: Schedule) -> None:
@@ -180,60 +182,3 @@ def _pooled_detections(folds: list[Task]) -> np.ndarray:
         parts[-1][:, 0] += offset
         offset += len(task.targets[-1])
     return np.concatenate(parts)
-
-
-def _outputs_and_sources(run: Run, trial: Trial, count: int) -> dict[str, tuple[list[Record], list[Record]]]:
-    sources = {record.id: record for record in trial.material.sources}
-    pairs = {}
-    for branch, records in trial.material.branches.items():
-        outputs = sorted((each for each in records if each.boxes), key=lambda each: derive_seed(each.digest))[:count]
-        if outputs and run.manifest["recipe"]["branches"][branch]["steps"]:
-            pairs[branch] = outputs, [sources[record.id] for record in outputs]
-    return pairs
-
-
-def _still_found(task: Task, outputs: list[Record], sources: list[Record]) -> dict[str, Any]:
-    result: dict[str, Any] = {"images": len(outputs)}
-    for name, records in (("outputs", outputs), ("sources", sources)):
-        matches = Matches(records, np.load(task.detections_file(records)), task.schedule.class_count)
-        precision = float(mean_of_known(matches.precision(np.ones((1, len(records)))))[0])
-        result[name] = {"mAP50": precision, "recall": matches.recall(FOUND_AT)}
-    return result
-
-
-def _keep(run: Run, tasks: dict[str, list[list[Task]]]) -> dict[str, list[str]]:
-    """Put each training's weights, counters and detections in the run, where they outlive the cache."""
-    kept: dict[str, list[str]] = {arm: [] for arm in tasks}
-    for (arm, seeds), name in zip(tasks.items(), safe_names(tasks), strict=True):
-        for task in (task for folds in seeds for task in folds):
-            held_out = task.targets[-1]
-            detections = task.detections_file(held_out)
-            folder = (
-                run.path
-                / "checks"
-                / "yolo"
-                / f"{name}-seed{task.seed}-{digest(str(detections.parts[-2:]).encode())[:8]}"
-            )
-            kept[arm].append(folder.relative_to(run.path).as_posix())
-            if folder.exists():
-                continue
-            folder.parent.mkdir(parents=True, exist_ok=True)
-            with appearing(folder) as partial:
-                partial.mkdir()
-                link_or_copy(task.folder / "model.safetensors", partial / "model.safetensors")
-                counters = json.loads((task.folder / "training.json").read_bytes())
-                write_json(
-                    partial / "training.json", {"seed": task.seed, "training_images": len(task.records), **counters}
-                )
-                rows = [
-                    {
-                        "id": held_out[int(index)].columns["id"],
-                        "source_id": held_out[int(index)].id,
-                        "bbox": np.round([x1, y1, x2 - x1, y2 - y1], 2).tolist(),
-                        "score": round(score, 5),
-                        "category": int(label),
-                    }
-                    for index, x1, y1, x2, y2, score, label in np.load(detections).tolist()
-                ]
-                (partial / "detections.json").write_text(json.dumps(rows))
-    return kept

@@ -63,11 +63,11 @@ class Matches:
         table = np.concatenate([self.precision(chosen[None].astype(float), size, each) for each in range(THRESHOLDS)])
         return np.stack([table[0], table.mean(axis=0)])
 
-    def recall(self, confidence: float) -> float:
-        """The share of objects that are found at overlap 0.5 with at least this confidence."""
+    def found(self, confidence: float) -> np.ndarray:
+        """How many of each image's objects are found at overlap 0.5 with at least this confidence."""
         curves = self.curves["all"]
-        hits = sum(int((curve.hit[0] & (curve.confidence >= confidence)).sum()) for curve in curves)
-        return hits / max(sum(int(curve.objects.sum()) for curve in curves), 1)
+        images = np.concatenate([curve.image[curve.hit[0] & (curve.confidence >= confidence)] for curve in curves])
+        return np.bincount(images, minlength=len(curves[0].objects))
 
 
 class _Curve:

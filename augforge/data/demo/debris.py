@@ -1,8 +1,9 @@
 """The things in the demo scenes: four kinds of debris, and the clutter that resembles them."""
 
+import cv2
 import numpy as np
 
-from augforge.data.demo.sprites import U, V, cylinder, noise, sprite
+from augforge.data.demo.sprites import SIDE, U, V, cylinder, noise, sprite
 
 # One palette for all, so that colour alone tells no class.
 PAINT = np.array(
@@ -46,6 +47,19 @@ def tyre(rng: np.random.Generator) -> np.ndarray:
     tread = 1 - 0.45 * ((radius > 0.78) & (np.sin(angle * 22) > 0))
     light = (0.4 + 0.8 * np.sqrt(1 - wall**2) - 0.4 * wall * np.sin(angle)) * tread
     return sprite(np.full(3, rng.uniform(0.14, 0.28)), light, abs(wall) < 1)
+
+
+def weathered(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+    """Crumpled, overgrown and partly sunk in the sand, so that some pieces are hard to name."""
+    age = rng.random()
+    x, y = ((axis + 1 + 0.13 * age * noise(rng, (5, 5))) * (SIDE - 1) / 2 for axis in (U, V))
+    picture = cv2.remap(picture, x.astype(np.float32), y.astype(np.float32), cv2.INTER_LINEAR)
+    growth = np.clip(noise(rng, (6, 6)) + 2.6 * age - 1.3, 0, 0.9)[..., None]
+    crust = np.array([0.5, 0.5, 0.3]) * (1 + 0.15 * noise(rng, (20, 20)))[..., None] * picture[..., 3:]
+    picture[..., :3] += growth * (crust - picture[..., :3])
+    turn = rng.uniform(0, 2 * np.pi)
+    shows = U * np.cos(turn) + V * np.sin(turn) + 0.08 * noise(rng, (6, 6)) < 1 - 1.1 * age * rng.random()
+    return np.asarray(picture * shows[..., None])
 
 
 def rock(rng: np.random.Generator) -> np.ndarray:

@@ -69,7 +69,9 @@ def _debris(rng: np.random.Generator, scene: np.ndarray, water: Water) -> Boxes:
         name, draw = list(debris.CLASSES.items())[label]
         y = rng.uniform(water.horizon + 0.2, 0.98)
         squash = rng.uniform(0.45, 0.8) if name == "tyre" else rng.uniform(0.8, 1)
-        picture = posed(draw(rng), rng.uniform(38, 78) * (0.35 + 0.75 * y), rng.uniform(0, 360), squash)
+        picture = posed(
+            debris.weathered(rng, draw(rng)), rng.uniform(34, 80) * (0.35 + 0.75 * y), rng.uniform(0, 360), squash
+        )
         height, width = picture.shape[:2]
         adrift = name == "bag" and rng.random() < 0.6
         left = int(rng.integers(0, WIDTH - width))

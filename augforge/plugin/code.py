@@ -1,0 +1,18 @@
+"""A digest of a plugin's code, so that editing it outdates what it made."""
+
+import sys
+from pathlib import Path
+
+import cloudpickle
+
+from augforge.seeds import digest, fingerprint
+
+
+def code_digest(plugin: type) -> str:
+    package = plugin.__module__.partition(".")[0]
+    module = sys.modules.get(package)
+    if package == "__main__" or "<locals>" in plugin.__qualname__ or not module:
+        # From a notebook: no file holds it. This covers the globals that it reads, and lasts for one process.
+        return digest(cloudpickle.dumps(plugin))
+    files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
+    return fingerprint([digest(file.read_bytes()) for file in files or [Path(str(module.__file__))]])

@@ -1,0 +1,64 @@
+"""Augmenters that learn from the training split."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from augforge.images import encode
+from augforge.plugin.augmenter import Augmenter
+from augforge.progress import progress
+from augforge.sample import Sample
+
+State = Mapping[str, np.ndarray]
+
+LOSSES_FILE = "losses.jsonl"
+
+
+@dataclass(frozen=True)
+class Training:
+    """What `fit` is given. `samples` is the training split, decoded on demand.
+
+    `scratch` is a folder for checkpoints: after a kill, the next fit finds it as it was left.
+    """
+
+    samples: Sequence[Sample]
+    seed: int
+    scratch: Path
+    _history: Path
+
+    def steps(self, total: int, start: int = 0) -> Iterator[int]:
+        """Count from `start` to `total`, showing progress and the time left."""
+        with progress("Fitting", total - start, "steps") as advance:
+            for step in range(start, total):
+                yield step
+                advance(1)
+
+    def log(self, step: int, /, **losses: float) -> None:
+        """Add a point to each of the report's loss curves."""
+        with (self._history / LOSSES_FILE).open("a", encoding="utf-8") as file:
+            print(json.dumps([step, {name: float(value) for name, value in losses.items()}]), file=file)
+
+    def show(self, step: int, picture: np.ndarray) -> None:
+        """Keep an RGB uint8 picture, such as a grid of samples, for the report."""
+        (self._history / f"{step:09}.jpg").write_bytes(encode(picture, lossless=False))
+
+
+class Trainable(Augmenter, ABC):
+    """Mix into any kind of augmenter. A fit is cached by the plugin's code, `fit_options`, the data and the seed."""
+
+    @abstractmethod
+    def fit(self, training: Training) -> State:
+        """Learn, and return all that was learnt as named arrays. They are stored as safetensors."""
+
+    @abstractmethod
+    def load(self, state: State) -> None:
+        """Take up what `fit` returned. Each worker calls it on a fresh instance."""
+
+    def fit_options(self) -> Any:
+        """JSON of what the fit depends on. Leave out an option, and changing it does not retrain."""
+        return self.options.model_dump(mode="json")

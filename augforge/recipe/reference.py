@@ -1,0 +1,79 @@
+"""What recipes may say, as a JSON Schema for editors and as text for people."""
+
+import inspect
+import json
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from augforge.plugin import Check, Sampler
+from augforge.plugin.registry import Offer
+from augforge.recipe.schema import Chance, RecipeSchema
+
+NOTHING = {"type": "null"}
+
+
+class Option(NamedTuple):
+    name: str
+    type: str
+    default: str
+    description: str
+
+
+def summary_of(plugin: type) -> str:
+    return (inspect.getdoc(plugin) or "").partition("\n")[0]
+
+
+def options_schema(plugin: Any, references: str = "#/$defs/{model}") -> dict[str, Any]:
+    """A plugin's options, with the `p` that the engine gives it."""
+    schema = plugin.Options.model_json_schema(ref_template=references)
+    chance = {} if issubclass(plugin, Check | Sampler) else Chance.model_json_schema()["properties"]
+    return dict(schema, properties=schema["properties"] | chance, description=summary_of(plugin))
+
+
+def example_of(offer: Offer) -> str:
+    options = json.dumps(dict(offer.load().example))
+    if offer.kind == "check":
+        return f"checks:\n  - {offer.name}: {options}"
+    return f"branches:\n  made:\n    steps:\n      - {offer.name}: {options}"
+
+
+def listed(schema: dict[str, Any]) -> list[Option]:
+    def default(name: str, option: dict[str, Any]) -> str:
+        value = option.get("default")
+        return (
+            "required"
+            if name in schema.get("required", ())
+            else ""
+            if isinstance(value, dict | None)
+            else json.dumps(value)
+        )
+
+    return [
+        Option(name, _type(option), default(name, option), " ".join(option.get("description", "").split()))
+        for name, option in schema["properties"].items()
+    ]
+
+
+def _type(option: dict[str, Any]) -> str:
+    if "anyOf" in option:
+        return " | ".join(_type(each) for each in option["anyOf"] if each != NOTHING)
+    kind = "object" if "$ref" in option else option.get("type", "any")
+    return " | ".join(map(str, option.get("enum", ()))) or {"object": "mapping", "array": "list"}.get(kind, str(kind))
+
+
+def recipe_schema(offers: Sequence[Offer]) -> dict[str, Any]:
+    schema = RecipeSchema.model_json_schema()
+    definitions = schema["$defs"]
+    for kind, holder, key in (("augmenter", definitions["BranchSchema"], "steps"), ("check", schema, "checks")):
+        plugins = {}
+        for offer in (offer for offer in offers if offer.kind == kind):
+            prefix = f"{kind}.{offer.name}."  # two plugins may each have a model called Options
+            options = options_schema(offer.load(), f"#/$defs/{prefix}{{model}}")
+            definitions |= {prefix + name: each for name, each in options.pop("$defs", {}).items()}
+            plugins[offer.name] = {"description": options["description"], "anyOf": [options, NOTHING]}
+        named = {"type": "object", "properties": plugins, "additionalProperties": False, "maxProperties": 1}
+        holder["properties"][key]["anyOf"][0]["items"] = {"anyOf": [{"enum": list(plugins)}, named]}
+    # A bare path stands for a dataset's options, and nothing for a mapping that is all defaults.
+    for name, short in (("DataOptions", {"type": "string"}), ("Part", {"type": "string"}), ("BranchSchema", NOTHING)):
+        definitions[name] = {"anyOf": [short, definitions[name]]}
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "augforge recipe"}

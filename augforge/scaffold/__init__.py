@@ -1,0 +1,39 @@
+"""Write a plugin package that installs, registers and passes its tests as it is."""
+
+import keyword
+import re
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from augforge import plugin
+from augforge.errors import UserError
+from augforge.plugin.registry import Registry
+from augforge.storage import appearing
+
+
+def write_package(name: str, kind: str) -> Path:
+    name = name.lower().removeprefix("augforge-").removeprefix("augforge_")
+    if not re.fullmatch(r"[a-z][a-z0-9]*([-_][a-z0-9]+)*", name) or len(name) > 50:
+        raise UserError(f'"{name}" cannot name a plugin. Use up to 50 letters, digits and hyphens, as in sea-fog.')
+    step, folder = name.replace("-", "_"), Path(f"augforge-{name.replace('_', '-')}")
+    if folder.exists() or folder.is_symlink():
+        raise UserError(f"{folder} exists. Choose another name, or move it.")
+    if rival := next((offer for offer in Registry().offers if offer.name == step), None):
+        raise UserError(f'"{step}" is taken by {rival}. Choose another name.')
+    title = step.title().replace("_", "")
+    title += "Plugin" * (title in (*plugin.__all__, "Any", "Field", "Mapping", "Sequence") or keyword.iskeyword(title))
+    templates = Environment(loader=PackageLoader(__name__), undefined=StrictUndefined, keep_trailing_newline=True)
+    values = {"step": step, "title": title, "kind": kind, "distribution": folder.name, "api": plugin.API_VERSION}
+    files = {
+        f"augforge_{step}.py": f"{kind}.py.jinja",
+        f"tests/test_{step}.py": "test.py.jinja",
+        "pyproject.toml": "pyproject.toml.jinja",
+        "recipe.yaml": "recipe.yaml.jinja",
+        "README.md": "README.md.jinja",
+    }
+    with appearing(folder) as partial:
+        (partial / "tests").mkdir(parents=True)
+        for file, template in files.items():
+            (partial / file).write_text(templates.get_template(template).render(values), encoding="utf-8")
+    return folder

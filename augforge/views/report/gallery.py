@@ -1,0 +1,94 @@
+"""The report's pictures, within a budget that keeps the page under 10 MB."""
+
+import base64
+import heapq
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import cv2
+import numpy as np
+import pyarrow.parquet as pq
+
+from augforge.engine.plan import SOURCES
+from augforge.engine.run import Run
+from augforge.images import decode, encode, probe
+from augforge.views.report.survey import Tally
+
+BUDGET_BYTES = 7_000_000
+SIDE = 400
+PAIRS, WORST = 4, 4
+MAX_BOXES = 150
+BOX_BYTES = 120
+
+
+class Gallery:
+    def __init__(self, run: Run) -> None:
+        self.run, self.left = run, BUDGET_BYTES
+
+    def address(self, image: np.ndarray, side: int = SIDE) -> str | None:
+        """A data URL, or None once the budget is spent."""
+        scale = min(1, side / max(image.shape[:2]))
+        size = max(1, round(image.shape[1] * scale)), max(1, round(image.shape[0] * scale))
+        data = base64.b64encode(encode(cv2.resize(image, size, interpolation=cv2.INTER_AREA), False, 80))
+        self.left -= len(data)
+        return f"data:image/jpeg;base64,{data.decode()}" if self.left > 0 else None
+
+    def of_branches(self, tallies: Mapping[str, Tally], values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+        """For each branch with steps: some outputs drawn at random, and its worst, beside their sources."""
+        steps = self.run.manifest["recipe"]["branches"]
+        samples = {name: tally.sample for name, tally in tallies.items() if steps[name]["steps"]}
+        count = max(1, min(PAIRS, 40 // max(len(samples), 1)))
+        worst = self._worst(samples, values, min(count, WORST))
+        chosen = {name: {"typical": samples[name][:count], "worst": worst[name]} for name in samples}
+        wanted = {key for groups in chosen.values() for keys in groups.values() for key in keys}
+        outputs = {row["id"]: self._figure(row) for row in self._rows("train", "id", wanted)}
+        names = {figure["source"] for figure in outputs.values()}
+        sources = {row["source_id"]: self._figure(row) for row in self._rows(SOURCES, "source_id", names)}
+        galleries: dict[str, dict[str, Any]] = {name: {"by_realism": bool(values)} for name in chosen}
+        for name, groups in chosen.items():
+            for kind, keys in groups.items():
+                pairs = [(sources.get(outputs[key]["source"]), outputs[key]) for key in keys]
+                galleries[name][kind] = [pair for pair in pairs if self._afford(pair)]
+        return galleries
+
+    def _worst(self, samples: dict[str, list[str]], values: Mapping[str, Any], count: int) -> dict[str, list[str]]:
+        """The farthest from any real image, if a check has measured that; else a sample's lowest in contrast."""
+        badness: dict[str, list[tuple[float, str]]] = {name: [] for name in samples}
+        if values:
+            for row in self.run.rows("train", ["id", "branch"]):
+                if row["branch"] in badness and row["id"] in values:
+                    badness[row["branch"]].append((values[row["id"]]["real_distance"], row["id"]))
+        else:
+            for row in self._rows("train", "id", {key for keys in samples.values() for key in keys}):
+                badness[row["branch"]].append((-float(probe(row["image"]["bytes"]).thumbnail.std()), row["id"]))
+        return {name: [key for _, key in heapq.nlargest(count, each)] for name, each in badness.items()}
+
+    def _rows(self, split: str, column: str, wanted: set[str]) -> Iterator[dict[str, Any]]:
+        """Only the row groups that hold a wanted row are read."""
+        for file in self.run.files(split) if wanted else ():
+            with pq.ParquetFile(file) as table:
+                for group in range(table.num_row_groups):
+                    keys = table.read_row_group(group, [column])[column].to_pylist()
+                    if places := [place for place, key in enumerate(keys) if key in wanted]:
+                        yield from table.read_row_group(group).take(places).to_pylist()
+
+    def _figure(self, row: dict[str, Any]) -> dict[str, Any]:
+        objects = row["objects"] or {"bbox": [], "category": []}
+        steps = [
+            each.get("transform", step["step"]) for step in json.loads(row["trace"]) for each in step["drawn"] or [{}]
+        ]
+        left, address = self.left, self.address(decode(row["image"]["bytes"]))
+        self.left = left  # it is paid for each time that it is shown
+        return {
+            "address": address or "",
+            "size": (row["width"], row["height"]),
+            "boxes": list(zip(np.round(objects["bbox"], 1).tolist(), objects["category"], strict=True))[:MAX_BOXES],
+            "label": row.get("label"),
+            "source": row["source_id"],
+            "steps": list(dict.fromkeys(map(str, steps))),
+        }
+
+    def _afford(self, pair: tuple[Any, Any]) -> bool:
+        self.left -= sum(len(each["address"]) + BOX_BYTES * len(each["boxes"]) for each in pair if each)
+        return self.left > 0

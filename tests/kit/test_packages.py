@@ -1,0 +1,97 @@
+"""Scaffolded plugins, the outside example and augforge's own wheel, each really built and installed."""
+
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+import augforge
+from augforge import plugin
+from augforge.cli.plugins import KINDS
+from helpers import ROOT, cli, recipe, recipe_file, rows, snapshot, yolo
+
+PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
+LOCAL = ["--no-deps", "--no-build-isolation", "--no-index"]
+EXAMPLE = ROOT / "examples" / "augforge-torchvision"
+
+
+def test_each_kind_installs_passes_its_tests_and_runs_with_two_workers(monkeypatch):
+    for kind in KINDS:
+        cli("new-plugin", f"my-{kind}", "--kind", kind)
+    shutil.copytree(EXAMPLE, EXAMPLE.name, ignore=shutil.ignore_patterns("build", "*.egg-info", "__pycache__"))
+    packages = sorted(Path().resolve().iterdir())
+    subprocess.run([*PIP, "install", *LOCAL, "--target", "site", *packages], check=True)
+    monkeypatch.syspath_prepend(site := Path("site").resolve())
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    tested = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", *(each / "tests" for each in packages)], capture_output=True
+    )
+    assert tested.returncode == 0, tested.stdout.decode()
+    assert b"62 passed" in tested.stdout
+    yolo(val=2)
+    for kind in KINDS:
+        cli("run", f"augforge-my-{kind}/recipe.yaml", "--data", "data", "--out", kind, "--workers", 2)
+        run = augforge.Run(kind)
+        assert run.checks if kind == "check" else f"my_{kind}" in rows(run)[-1]["trace"]
+    flip = recipe({"torchvision": {"transforms": [{"RandomHorizontalFlip": {"p": 1}}]}})
+    assert rows(augforge.run(flip, workers=1))[0]["objects"]["bbox"] == [[50, 10, 20, 20]]
+
+
+def test_the_simplest_plugin_is_about_twenty_lines():
+    cli("new-plugin", "fog")
+    assert len(Path("augforge-fog/augforge_fog.py").read_text().splitlines()) <= 24
+
+
+@pytest.mark.parametrize(("name", "cause"), [("../up", "cannot name"), ("kornia", "is taken by"), ("fog", "exists")])
+def test_new_plugin_refuses_a_name_that_would_do_harm(name, cause):
+    Path("augforge-fog").mkdir()
+    assert cause in cli("new-plugin", name, status=2).stderr
+    assert not snapshot(".")
+
+
+def test_plugins_and_the_example_use_public_names_only():
+    files = [*(ROOT / "plugins").rglob("*.py"), *(EXAMPLE / "augforge_torchvision").glob("*.py")]
+    nodes = [
+        node for file in files for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.ImportFrom)
+    ]
+    used = {
+        (node.module, alias.name) for node in nodes for alias in node.names if node.module.split(".")[0] == "augforge"
+    }
+    assert used
+    assert used <= {("augforge.plugin", name) for name in plugin.__all__}
+
+
+def test_the_wheel_holds_every_module_recipe_and_template():
+    ignored = shutil.ignore_patterns("__pycache__", "*.egg-info")
+    homes = {"augforge": "augforge/", "plugins": "", "recipes": "augforge_recipes/"}
+    for name in homes:
+        shutil.copytree(ROOT / name, name, ignore=ignored)
+    wanted = {home + file for name, home in homes.items() for file in snapshot(name)}
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, name)
+    subprocess.run([*PIP, "wheel", *LOCAL, "."], check=True)
+    with zipfile.ZipFile(next(Path().glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info" not in name} == wanted
+    assert "augforge/py.typed" in wanted
+
+
+def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is_refused(monkeypatch):
+    monkeypatch.setattr("augforge.checks.yolo.check.find_spec", lambda name: None)
+    yolo(val=2)
+    result = cli("run", "aquarium", "--data", "data", "--set", "checks=[yolo]", "--workers", 1)
+    for text in (result.stderr, result.stdout):
+        assert 'left out, as it needs the yolo extra: pip install "augforge[yolo]"' in text
+    assert "was left out" in Path("runs/aquarium/report.html").read_text()
+    assert 'pip install "augforge[yolo]"' in cli("run", recipe_file(recipe(checks=["yolo"])), status=2).stderr
+
+
+@pytest.mark.parametrize(("line", "offered"), [("augforge ex", "export"), ("augforge run dee", "deeptrash")])
+def test_the_shell_completes_commands_and_shipped_recipes(line, offered):
+    asked = {"_AUGFORGE_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
+    program = shutil.which("augforge", path=Path(sys.executable).parent)
+    assert subprocess.check_output([program], env=os.environ | asked, text=True) == f"plain,{offered}\n"

@@ -1,0 +1,84 @@
+"""The manual's commands, recipes and Python, run in order in one folder, on tiny data and budgets."""
+
+import re
+import runpy
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+from ruamel.yaml import YAML
+
+import augforge
+from augforge.checks.classifier import check as classifier
+from augforge.checks.yolo import check as yolo_check
+from helpers import ROOT, ROW, cli, photo, video, write, yolo, zipped
+
+# Installing is tested with the packages. `view` is only parsed here, and has its own tests.
+NOT_RUN = re.compile(r"make |pip |python3? |source |\.venv/|pytest augforge-")
+
+
+def pages():
+    names = re.findall(r"\S+\.md$", (ROOT / "mkdocs.yml").read_text(), re.M)
+    return [*(ROOT / "docs" / name for name in names), ROOT / "README.md"]
+
+
+def make_what_the_manual_names():
+    files = {"data.yaml": "names: [bottle, can, fish]"}
+    for dive, split in enumerate(["train"] * 3 + ["val"] * 2 + ["test"] * 2):
+        for frame in range(2):
+            files[f"images/{split}/dive{dive}_frame{frame}.jpg"] = photo(dive * 2 + frame)
+            files[f"labels/{split}/dive{dive}_frame{frame}.txt"] = f"{frame}{ROW[1:]}"
+    write(files, "my-data")
+    write({"classes.txt": "tin", "a.jpg": photo(90), "a.txt": ROW}, "other-site")
+    write({"a.jpg": photo(), "boxes.csv": "photo,a,b,c,d,kind\na.jpg,1,1,9,9,net"}, "sheet")
+    for name in ("deeptrash", "aquarium"):
+        zipped(yolo(name, train=3, val=4))
+    for name in ("dive1.mp4", "dive2.mp4"):
+        video(name, [0, 1])
+
+
+def run_line(line):
+    words = shlex.split(line, comments=True)
+    if not words or NOT_RUN.match(line):
+        return
+    if words[0] == "pytest":
+        subprocess.run([sys.executable, "-m", *words], check=True)
+    elif ">" in words:
+        Path(words[-1]).write_text(cli(*words[1:-2]).stdout)
+    else:
+        assert words[0] == "augforge"
+        cli(*words[1:])
+
+
+def test_every_example_runs(monkeypatch):
+    make_what_the_manual_names()
+    monkeypatch.setattr("augforge.data.demo.demo_folder", lambda: Path("my-data").resolve())
+    monkeypatch.setattr("augforge.views.fiftyone.show_run", lambda run, port, announce: None)
+    for budget in (yolo_check.CPU_BUDGET, yolo_check.GPU_BUDGET):
+        for key, value in {"size": 64, "batch": 2, "steps": 1}.items():
+            monkeypatch.setitem(budget, key, value)
+    monkeypatch.setitem(classifier.BUDGETS, "probe", (2, 8, 0))
+    blocks = [
+        block
+        for page in pages()
+        for block in re.findall(r"^```(sh|yaml|python)\n(.*?)^```", page.read_text(), re.M | re.S)
+    ]
+    assert len(blocks) > 25
+    for index, (language, text) in enumerate(blocks):
+        print(text)
+        if named := re.match(r"# (\S+\.(py|yaml))\n", text):
+            Path(named[1]).write_text(text)
+        elif language == "yaml":
+            content = {"data": "my-data", "branches": {"original": {}}} | YAML(typ="safe").load(text)
+            augforge.run(content, out=f"runs/{index}", checks=False, workers=1)
+        elif language == "python":
+            exec(text, {})
+        else:
+            for line in text.splitlines():
+                run_line(line)
+
+
+def test_the_reference_is_up_to_date():
+    for name, page in runpy.run_path(str(ROOT / "tools" / "reference.py"))["PAGES"].items():
+        assert (ROOT / "docs" / "reference" / name).read_text(encoding="utf-8") == page(), "run `make reference`"
