@@ -49,7 +49,8 @@ def options():
 def commands():
     parts = [NOTICE, "# Commands"]
     parts += [
-        "Results go to stdout and progress to stderr. The exit status is 0 when done, 2 when the recipe, the data\nor the command line is at fault, and 1 for anything else."
+        "Results go to stdout and progress to stderr. The exit status is 0 when done, 2 when the recipe, the data\n"
+        "or the command line is at fault, and 1 for anything else."
     ]
     root = click.Context(main, info_name="augforge", terminal_width=100, max_content_width=100)
     for name, command in sorted(main.commands.items()):

@@ -38,7 +38,7 @@ def compare(baseline: np.ndarray, augmented: np.ndarray, resamples: Resamples, c
     """
     gains = augmented - baseline
     seeds, difference = len(gains), float(gains[:, 0].mean())
-    result = {
+    result: dict[str, Any] = {
         "baseline": float(baseline[:, 0].mean()),
         "augmented": float(augmented[:, 0].mean()),
         "difference": difference,

@@ -67,8 +67,8 @@ def parent(path: str) -> str:
 
 
 def fold(name: str) -> str:
-    """Names as Windows and macOS compare them."""
-    return unicodedata.normalize("NFC", name).casefold()
+    """Names as people compare them: case, composed accents and no-break spaces aside."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 class Tree:

@@ -56,7 +56,7 @@ class Subject:
                 tiles.draw(each.image, each.boxes, None, name.replace("_", " ")) for name, each in pictures.items()
             ]
             FAILURES.mkdir(exist_ok=True)
-            Image.fromarray(np.hstack(drawn)).save(path := FAILURES / f"{self.name}-{case}.png")
+            Image.fromarray(np.hstack(list(map(np.asarray, drawn)))).save(path := FAILURES / f"{self.name}-{case}.png")
             message += f" See {path}."
         raise AssertionError(f"{self.name}: {message}")
 

@@ -39,6 +39,17 @@ def test_decimal_commas_keep_their_fractions():
     assert only(source) == [("bottle", [10.5, 10, 30.25, 30])]
 
 
+@pytest.mark.parametrize("cell", ["1,300.25", "1.300,25", "1 300,25", "1\u202f300,25", "1'300.25"])
+def test_a_thousands_mark_is_read_where_it_is_plain(cell):
+    write({"a.jpg": photo(0, 1400, 40), "boxes.csv": f'{HEADER}a.jpg,10,10,"{cell}",30,net'})
+    assert only(read()) == [("net", [10, 10, 1300.25, 30])]
+
+
+def test_a_no_break_space_is_a_space():
+    write({"a b.jpg": photo(), "boxes.csv": f"{HEADER}a b.jpg,1,1,9,9,sea bag\na\xa0b.jpg,10,10,30,30,sea\xa0bag"})
+    assert only(read()) == [("sea bag", [1, 1, 9, 9]), ("sea bag", BOX)]
+
+
 def test_an_empty_row_is_a_background_and_no_row_is_not_annotated():
     write({"images/b.jpg": photo(1), "images/c.jpg": photo(2)})
     assert list(labels(read(one_image(HEADER + LINE + "b.jpg,,,,,\n"))).values()) == [[("bottle", BOX)], [], None]

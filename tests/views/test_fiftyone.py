@@ -85,7 +85,7 @@ def test_the_app_shows_boxes_and_a_sample_rejected_there_is_left_out_of_the_expo
         tiles = page.locator("[data-cy=looker] canvas")
         tiles.nth(8).wait_for()
         page.wait_for_function(f"canvas => ({YELLOW_PIXELS})(canvas) > 50", arg=tiles.first.element_handle())
-        tiles.nth(4).click(position={"x": 120, "y": 40})
+        tiles.nth(4).click()
         link = page.locator("[data-cy=modal] a[href*=grouped-by-source]").get_attribute("href")
         page.locator("[data-cy=modal] [data-cy=action-tag-sample-labels]").click()
         page.locator("[data-cy=tagger-switch-sample]").click()
@@ -98,6 +98,8 @@ def test_the_app_shows_boxes_and_a_sample_rejected_there_is_left_out_of_the_expo
             time.sleep(0.2)
         page.goto(link)
         page.locator("[data-cy=modal]").get_by_text("original", exact=True).first.wait_for()
+        page.locator("[data-cy=modal]").get_by_label("Go to page 3").wait_for()
+        assert not page.get_by_text("invalid").count()
         page.close()
         assert not outside
         with pytest.raises(urllib.error.HTTPError, match="400"):

@@ -53,7 +53,7 @@ class RealismOptions(FidOptions):
 class Fid(Check):
     """FID, KID, precision, recall and closeness to training images, for each branch's whole frames."""
 
-    Options: Any = FidOptions
+    Options = FidOptions
     libraries = ("pytorch-fid",)
 
     @property

@@ -84,7 +84,7 @@ def _sheet(text: str, columns: Columns) -> Sheet | None:
                 box, layouts = _find(header, columns.bbox), None
             if image is not None and (len(box) == 4 or (name is not None and not columns.bbox)):
                 size = next((size for each in SIZES if (size := _find(header, each)) and size[0] not in box), [])
-                rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
+                rows = [(reader.line_num, [cell.strip().replace("\xa0", " ") for cell in row]) for row in reader]
                 rows = [(line, row) for line, row in rows if any(row) and list(map(_plain, row)) != header]
                 return Sheet([cell.strip() for cell in cells], rows, image, name, box, layouts, size)
     return None
@@ -202,7 +202,7 @@ def _read_row(
 
 def _thousands(cell: str) -> str:
     """An image's size is a whole number, so a mark before three digits can only group them."""
-    return re.sub(r"^(\d{1,2})[,.](\d{3})$", r"\1\2", cell)
+    return re.sub(r"^(\d{1,2})[,.\s'](\d{3})$", r"\1\2", cell)
 
 
 def _coordinate(cell: str) -> float:
@@ -211,4 +211,5 @@ def _coordinate(cell: str) -> float:
             f'"{cell}" could have a thousands mark or a decimal comma. '
             f"Write {cell.replace(',', '')} or {cell.replace(',', '.')}."
         )
-    return number(cell)
+    # A mark groups thousands if it can be no decimal mark, or if another follows it.
+    return number(re.sub(r"^(\d{1,3})(?:[\s']|,(?=\d{3}\.)|\.(?=\d{3},))(?=\d{3})", r"\1", cell))

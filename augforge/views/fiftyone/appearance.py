@@ -48,14 +48,8 @@ def dress(dataset: Any, run: Run) -> None:
     )
     dataset.default_classes = run.classes
     dataset.save()
-    lock_labels(dataset, True)
-
-
-def lock_labels(dataset: Any, locked: bool) -> None:
-    """An edit to a box would not reach the run, so the App must not offer one."""
-    for field in filter(None, map(dataset.get_field, LABELS)):
-        field.read_only = locked
-        field.save()
+    for path in labels:  # an edit to a box would not reach the run, so the App must not offer one
+        dataset.update_label_schema(path, dataset.generate_label_schemas(path, False) | {"read_only": True})
 
 
 def link_families(dataset: Any, address: str) -> None:

@@ -14,7 +14,8 @@ SHOWN_FROM = 0.25  # confidence
 
 def add_detections(dataset: Any, run: Run) -> dict[str, str]:
     """The first seed's, as `predicted_ARM`. Returns each arm's evaluation key."""
-    result, keys = run.checks.get("yolo", {}), {}
+    result = run.checks.get("yolo", {})
+    keys: dict[str, str] = {}
     for arm, folders in result.get("files", {}).items():
         first_seed = folders[: len(result["training_images"][arm])]  # one for each fold
         files = [run.path / folder / "detections.json" for folder in first_seed]

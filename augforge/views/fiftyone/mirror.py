@@ -3,7 +3,7 @@
 import atexit
 import shutil
 import threading
-from itertools import count, islice
+from itertools import count
 from typing import Any
 
 import fiftyone as fo
@@ -12,15 +12,14 @@ from filelock import FileLock
 from augforge import __version__
 from augforge.engine import review
 from augforge.engine.run import Run
-from augforge.progress import progress, say
+from augforge.progress import say
 from augforge.seeds import fingerprint
 from augforge.storage import cache_dir
 from augforge.views.fiftyone import appearance, findings
 from augforge.views.fiftyone.detections import add_detections
-from augforge.views.fiftyone.samples import Converter, field_name, splits_of
+from augforge.views.fiftyone.samples import Importer, field_name
 
 SAVE_EVERY_S = 1
-BATCH = 250
 
 _watched: dict[str, "Mirror"] = {}
 
@@ -91,7 +90,6 @@ class Mirror:
             dataset.delete_evaluation(key)
         if dataset.has_brain_run(findings.EMBEDDINGS):
             dataset.delete_brain_run(findings.EMBEDDINGS)
-        appearance.lock_labels(dataset, False)
         dataset.clear()
         dataset.delete_sample_fields(list(filter(dataset.has_field, dataset.info["augforge"].get("fields", ()))))
         self.agreed.unlink(missing_ok=True)
@@ -102,23 +100,11 @@ class Mirror:
         (self.folder / "media").mkdir()
         theirs = set(dataset.get_field_schema())
         try:
-            dataset.add_sample_field("source", fo.StringField)
-            dataset.add_sample_field("drawn", fo.EmbeddedDocumentField, embedded_doc_type=fo.DynamicEmbeddedDocument)
-            for name in ("steps", "doubts"):
-                dataset.add_sample_field(name, fo.ListField, subfield=fo.StringField)
-            converter = Converter(run, self.folder / "media")
-            samples, splits = converter.samples(), run.manifest["splits"]
-            total = sum(
-                splits[each]["rows"] if each in splits else splits["train"]["sources"] for each in splits_of(run)
-            )
-            with progress("Importing", total) as advance:
-                while batch := list(islice(samples, BATCH)):
-                    dataset.add_samples(batch, progress=False)
-                    advance(len(batch))
-            dataset.add_dynamic_sample_fields("drawn")
+            importer = Importer(dataset, run, self.folder / "media")
+            importer.add_rows()
             dataset.create_index("row_id")
             evaluations = add_detections(dataset, run)
-            findings.add_doubts(dataset, converter.contradicted(), evaluations)
+            findings.add_doubts(dataset, importer.contradicted(), evaluations)
             findings.add_embeddings(dataset)
             findings.save_views(dataset, run, evaluations)
             appearance.dress(dataset, run)

@@ -4,19 +4,25 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import fiftyone as fo
+from bson import ObjectId
 
 from augforge.engine.plan import SOURCES
 from augforge.engine.run import Run
 from augforge.images import portable
+from augforge.progress import progress
 from augforge.seeds import digest
 
 MAX_FIELDS = 150  # of drawn parameters, and of the checks' values
 MAX_LIST_ITEMS = 4  # a longer list, such as a matrix, is no use as a filter
 TINY_PX = 3
+BATCH = 500
+FIELDS = {str: fo.StringField, float: fo.FloatField, bool: fo.BooleanField}
 
 
 def field_name(*parts: object) -> str:
@@ -29,74 +35,113 @@ def relative(box: list[float], width: int, height: int) -> list[float]:
     return [value / side for value, side in zip(box, (width, height) * 2, strict=True)]
 
 
-def splits_of(run: Run) -> list[str]:
-    """With the sources, unless a branch already holds them all."""
-    apart = any(name.startswith(f"{SOURCES}/") for name in run.manifest["source_files"])
-    return [*run.manifest["files"], *([SOURCES] if apart else [])]
+class Importer:
+    """Writes each image into `media`, upright, and each row straight into the dataset's collection.
 
+    That is how FiftyOne imports its own format. `add_samples` validates field by field, and is many times slower.
+    """
 
-class Converter:
-    """Writes each image into `media`, upright, and gives every field one type."""
-
-    def __init__(self, run: Run, media: Path) -> None:
-        self.run, self.media = run, media
+    def __init__(self, dataset: Any, run: Run, media: Path) -> None:
+        self.dataset, self.run, self.media = dataset, run, media
         self.values = {check: run.row_values(check) for check in run.checks}
         self.types: dict[str, dict[str, type]] = defaultdict(dict)
         self.labels_by_picture: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        now = datetime.now(UTC)
+        self.common = {
+            "_dataset_id": dataset._doc.id,
+            "_media_type": "image",
+            "created_at": now,
+            "last_modified_at": now,
+        }
 
-    def samples(self) -> Iterator[Any]:
-        for split in splits_of(self.run):
-            for row in self.run.rows(split):
-                yield self._sample(split, row)
+    def add_rows(self) -> None:
+        manifest = self.run.manifest
+        counts = {split: each["rows"] for split, each in manifest["splits"].items()}
+        if any(name.startswith(f"{SOURCES}/") for name in manifest["source_files"]):  # no branch holds them
+            counts[SOURCES] = manifest["splits"]["train"]["sources"]
+        documents = (self._document(split, row) for split in counts for row in self.run.rows(split))
+        self.dataset.media_type = "image"
+        with progress("Importing", sum(counts.values())) as advance:
+            while batch := list(islice(documents, BATCH)):
+                self.dataset._sample_collection.insert_many(batch)
+                advance(len(batch))
+        self._declare_fields()
 
     def contradicted(self) -> list[str]:
         """The rows whose very bytes occur again under other labels."""
         families = [family for family in self.labels_by_picture.values() if len(family) > 1]
         return [key for family in families for keys in family.values() for key in keys]
 
-    def _sample(self, split: str, row: dict[str, Any]) -> Any:
-        checksum, trace, objects = digest(row["image"]["bytes"]), json.loads(row["trace"]), row["objects"]
+    def _declare_fields(self) -> None:
+        add = self.dataset.add_sample_field
+        for name, kind in (self.types["row"] | self.types["check"] | {"source": str}).items():
+            add(name, FIELDS[kind])
+        for name in ("steps", "doubts"):
+            add(name, fo.ListField, subfield=fo.StringField)
+        for name, kind in self.types["labels"].items():
+            add(name, fo.EmbeddedDocumentField, embedded_doc_type=kind)
+        add("drawn", fo.EmbeddedDocumentField, embedded_doc_type=fo.DynamicEmbeddedDocument)
+        for name, kind in self.types["drawn"].items():
+            add(f"drawn.{name}", FIELDS[kind])
+
+    def _document(self, split: str, row: dict[str, Any]) -> dict[str, Any]:
+        checksum, trace = digest(row["image"]["bytes"]), json.loads(row["trace"])
         data, suffix = portable(row["image"]["bytes"])
-        # A file for each row: the App ties some of its state to the path.
         path = self.media / f"{row['id']}-{checksum[:8]}{suffix}"
         path.write_bytes(data)
-        drawn = [(each.get("transform", step["step"]), each) for step in trace for each in step["drawn"]]
-        size, classes = (row["width"], row["height"]), self.run.classes
-        fields: dict[str, Any] = {
+        drawn = [(str(each.get("transform", step["step"])), each) for step in trace for each in step["drawn"]]
+        origin = {
             "row_id": row["id"],
             "digest": checksum,
             "split": split,
             "branch": row["branch"],
             "source": row["source_id"],
             "family": f"{'train' if split == SOURCES else split}: {row['source_id'] or row['id']}",
-            "steps": list(dict.fromkeys([*(step["step"] for step in trace), *(str(name) for name, _ in drawn)])),
             "synthetic": bool(trace),
             "leaked": row["leaked"],
             "model_labelled": any(each.get("model_labelled") for _, each in drawn),
-            "drawn": fo.DynamicEmbeddedDocument(
-                **self._flat({name: {**each, "transform": None} for name, each in drawn}, "drawn")
-            ),
-            **self._flat({check: values.get(row["id"], {}) for check, values in self.values.items()}, "check"),
         }
-        if objects:
-            found = [
-                fo.Detection(label=classes[label], bounding_box=relative(box, *size))
-                for box, label in zip(objects["bbox"], objects["category"], strict=True)
-            ]
-            fields["ground_truth"] = fo.Detections(detections=found)
-            if any(min(box[2:]) < TINY_PX for box in objects["bbox"]):
-                fields["doubts"] = [f"a box is under {TINY_PX} px across"]
-        if row.get("label") is not None:
-            fields["label"] = fo.Classification(label=classes[row["label"]])
-        if objects or "label" in fields:
-            boxes = sorted(zip(objects["category"], objects["bbox"], strict=True)) if objects else []
-            labels = [row.get("label"), [(label, [round(value) for value in box]) for label, box in boxes]]
-            self.labels_by_picture[checksum][str(labels)].append(row["id"])
-        metadata = fo.ImageMetadata(width=size[0], height=size[1], size_bytes=len(data), num_channels=3)
-        return fo.Sample(str(path), metadata=metadata, **fields)
+        parameters = self._flat({name: each | {"transform": None} for name, each in drawn}, "drawn")
+        return {
+            **self.common,
+            "_rand": int(checksum[:8], 16) / 2**32,  # for the App's shuffle
+            "filepath": str(path),
+            "tags": [],
+            "metadata": {
+                "_cls": "ImageMetadata",
+                "width": row["width"],
+                "height": row["height"],
+                "size_bytes": len(data),
+            },
+            **self._flat(origin, "row"),
+            **self._flat({check: values.get(row["id"], {}) for check, values in self.values.items()}, "check"),
+            "steps": list(dict.fromkeys([*(step["step"] for step in trace), *(name for name, _ in drawn)])),
+            "drawn": {"_cls": "DynamicEmbeddedDocument", **parameters},
+            **self._labels(row, checksum),
+        }
 
-    def _flat(self, groups: Mapping[Any, Mapping[str, Any]], scope: str) -> dict[str, Any]:
-        """`{"Affine": {"scale": {"x": 1.1}}}` gives `Affine_scale_x`."""
+    def _labels(self, row: dict[str, Any], checksum: str) -> dict[str, Any]:
+        def label(kind: str, index: int) -> dict[str, Any]:
+            return {"_id": ObjectId(), "_cls": kind, "tags": [], "label": self.run.manifest["classes"][index]}
+
+        fields: dict[str, Any] = {}
+        boxes = list(zip(row["objects"]["category"], row["objects"]["bbox"], strict=True)) if row["objects"] else []
+        if row["objects"]:
+            size = row["width"], row["height"]
+            found = [label("Detection", index) | {"bounding_box": relative(box, *size)} for index, box in boxes]
+            fields["ground_truth"] = {"_cls": "Detections", "detections": found}
+            self.types["labels"]["ground_truth"] = fo.Detections
+        if row.get("label") is not None:
+            fields["label"] = label("Classification", row["label"])
+            self.types["labels"]["label"] = fo.Classification
+        if fields:
+            rounded = sorted((index, [round(value) for value in box]) for index, box in boxes)
+            self.labels_by_picture[checksum][str([row.get("label"), rounded])].append(row["id"])
+        tiny = any(min(box[2:]) < TINY_PX for _, box in boxes)
+        return fields | {"doubts": [f"a box is under {TINY_PX} px across"] * tiny}
+
+    def _flat(self, groups: Mapping[str, Any], scope: str) -> dict[str, Any]:
+        """`{"Affine": {"scale": {"x": 1.1}}}` gives `Affine_scale_x`. A field keeps the first type that it has."""
         flat, types = {}, self.types[scope]
         for path, value in (leaf for name, group in groups.items() for leaf in _leaves(group, (name,))):
             name, value = field_name(*path), value if isinstance(value, bool | str) else float(value)
