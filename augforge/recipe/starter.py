@@ -57,6 +57,10 @@ def starter_recipe(source: Source, options: DataOptions) -> str:
     ]
     if splits:
         lines += ["checks:", "  - fid: {features: inception-tv}  # how far each branch is from real held-out images"]
+        if source.has_boxes or source.has_labels:
+            lines += ["  # Did it help? Uncomment a line, and run again.", "  # - classifier: {seeds: 5}  # minutes"]
+        if source.has_boxes:
+            lines += ["  # - yolo: {seeds: 3}  # about half an hour on two cores; needs the yolo extra"]
     else:
         lines += ["# Checks need held-out images, and this data has too few distinct ones to spare."]
     return "\n".join(lines) + "\n"
