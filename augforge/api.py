@@ -12,9 +12,8 @@ from augforge.devices import check_device_name, core_count, resolve_device
 from augforge.engine.build import build, origin
 from augforge.engine.folder import RunFolder
 from augforge.engine.run import Run
-from augforge.engine.scoring import prepare_checks, run_checks
+from augforge.engine.scoring import outline_of, prepare_checks, run_checks
 from augforge.errors import UserError, plural
-from augforge.plugin import Outline
 from augforge.plugin.local import Local
 from augforge.progress import say
 from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
@@ -58,15 +57,15 @@ def run(
         )
     left_out = {}
     if checks:
-        clean = {split: sum(not record.leaked for record in records) for split, records in source.splits.items()}
         branches = [branch.name for branch in recipe.branches]
-        left_out = prepare_checks(recipe, Outline(clean, branches, source.has_boxes, source.has_labels))
+        outline = outline_of(source.counts(), branches, source.classes, source.has_boxes, source.has_labels)
+        left_out = prepare_checks(recipe, outline)
     identity = origin(recipe, source, folder)
     with folder.locked():
         if not overwrite:
             folder.refuse_other_run(identity)
         build(recipe, source, folder, identity, workers or min(core_count(), MAX_DEFAULT_WORKERS), step_device)
-        finished = Run(folder.path, recipe.plugins)
+        finished = Run(folder.path, recipe.plugins, workers)
         try:
             if checks:
                 run_checks(finished, recipe.checks, device, left_out)
@@ -76,7 +75,12 @@ def run(
 
 
 def check(
-    path: str | Path, *, overrides: Sequence[str] = (), plugins: Sequence[Local] = (), device: str = "auto"
+    path: str | Path,
+    *,
+    overrides: Sequence[str] = (),
+    plugins: Sequence[Local] = (),
+    workers: int | None = None,
+    device: str = "auto",
 ) -> tuple[Run, Recipe]:
     """Run the checks that a finished run lacks, or whose options have changed, without rebuilding it.
 
@@ -85,20 +89,21 @@ def check(
     check_device_name(device)
     finished = Run(path)
     manifest = finished.manifest
-    file = finished.path.resolve() / (manifest["fingerprints"]["recipe_file"] or "")
-    if file.is_file():
+    file = (finished.path / (manifest["fingerprints"]["recipe_file"] or "")).resolve()
+    if manifest["shipped"] or file.is_file():
+        name = manifest["name"] if manifest["shipped"] else file
         earlier = [each for each in manifest["overrides"] if each.startswith("checks")]
-        recipe = load_recipe(file.resolve(), [*earlier, *overrides, NO_BRANCHES], plugins=plugins)
+        recipe = load_recipe(name, [*earlier, *overrides, NO_BRANCHES], plugins=plugins)
     else:
         recipe = load_recipe(manifest["recipe"], [*overrides, NO_BRANCHES], plugins=plugins)
-    clean = {split: counts["sources"] - counts["leaked"] for split, counts in manifest["splits"].items()}
-    prepare_checks(recipe, Outline(clean, finished.branches, manifest["has_boxes"], manifest["has_labels"]))
+    kinds = manifest["has_boxes"], manifest["has_labels"]
+    left_out = prepare_checks(recipe, outline_of(manifest["splits"], finished.branches, finished.classes, *kinds))
     folder = RunFolder(finished.path)
     folder.refuse_foreign_files()
     with folder.locked():
-        finished = Run(path, plugins)
+        finished = Run(path, plugins, workers)
         try:
-            run_checks(finished, recipe.checks, device, {})
+            run_checks(finished, recipe.checks, device, left_out)
         finally:
             write_report(finished, recipe.checks)
     return finished, recipe

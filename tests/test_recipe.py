@@ -31,6 +31,7 @@ checks:
         ("copies: 2", "copies: two", "recipe.yaml:6: branches.murky.copies: it should be a valid integer"),
         ("copies: 2", "copies: 2\n    count: 9", "recipe.yaml:5: branches.murky: give copies or count, not both"),
         ("rotate", "rotat", "recipe.yaml:10: branches.murky.steps[0].albumentations.transforms[0].Affine.rotat: "),
+        ("data: data", "data: {classes: {can: None}}", "recipe.yaml:2: data.classes: to drop a class, write null"),
         ("lr:", "rl:", 'recipe.yaml:12: checks[0].yolo.rl: no option "rl"'),
         ("  original:", "  murky:", 'recipe.yaml:5: "murky" is given twice'),
         ("    copies", "\tcopies", "recipe.yaml:6: not valid YAML"),

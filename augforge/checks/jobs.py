@@ -32,14 +32,19 @@ class Job:
 
 
 def run_jobs(
-    name: str, jobs: Sequence[Job], device: str, core_s_per_step: float | None, environment: dict[str, str]
+    name: str,
+    jobs: Sequence[Job],
+    device: str,
+    core_s_per_step: float | None,
+    environment: dict[str, str],
+    limit: int | None,
 ) -> None:
     """Run the jobs whose results are missing. On a CPU, one training a core beats threads within one."""
     wanted = {job.result: job for job in reversed(jobs)}  # of twin jobs the first is kept; it may do more
     missing = [job for job in reversed(wanted.values()) if not job.result.exists()]
     if not missing:
         return
-    workers = min(core_count(), len(missing), MAX_PARALLEL) if device == "cpu" else 1
+    workers = min(limit or min(core_count(), MAX_PARALLEL), len(missing)) if device == "cpu" else 1
     threads = max(1, core_count() // workers)
     trainings = [job.steps for job in missing if job.steps]
     if trainings:

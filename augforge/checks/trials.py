@@ -60,6 +60,8 @@ def require_held_out(outline: Outline, split: str, alternative: str) -> None:
 def check_trial_options(options: TrialOptions, outline: Outline) -> None:
     if not options.folds:
         require_held_out(outline, options.split, "cross-validate with `folds: 5`")
+        if not outline.labelled.get(options.split):
+            raise OptionError(f"the {options.split} split has no labelled object to score. Choose another `split`.")
     elif options.split == "test":
         raise OptionError("folds never touch the test split. Remove `folds` or `split`.", ("split",))
     if BASELINE in (options.arms or ()):
@@ -111,6 +113,7 @@ def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Ru
     if len(groups) < folds:
         raise UserError(f"the images form only {plural(len(groups), 'group')}, too few for {folds} folds.")
     recipe = load_recipe(run.manifest["recipe"] | {"checks": []}, plugins=run.plugins)
+    device = device if any(branch.uses_device for branch in recipe.branches) else "cpu"
     parts = deal(list(groups.values()), {str(fold): 1.0 for fold in range(folds)}, len(run.classes), recipe.seed)
     for name, held_out in parts.items():
         say(f"Fold {int(name) + 1} of {folds}")
@@ -118,12 +121,5 @@ def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Ru
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         folder = RunFolder(material.folder / f"fold-{name}")
         with folder.locked():
-            build(
-                recipe,
-                source,
-                folder,
-                {},
-                core_count(),
-                device if any(each.uses_device for each in recipe.branches) else "cpu",
-            )
-        yield Run(folder.path), held_out
+            build(recipe, source, folder, {}, run.workers or core_count(), device)
+        yield Run(folder.path, run.plugins, run.workers), held_out

@@ -52,6 +52,11 @@ def compare(baseline: np.ndarray, augmented: np.ndarray, resamples: Resamples, c
         return result | {"reason": "The held-out images are nearly all one group, which gives no verdict."}
     if not (baseline.any() or augmented.any()):
         return result | {"reason": "Neither arm learnt anything, which gives no verdict. Train for more steps."}
+    if not np.nan_to_num(gains).any():
+        reason = (
+            "The arms scored exactly alike: the branches add nothing that this check uses, or the task is too easy."
+        )
+        return result | {"reason": reason}
     quantile, groups = 1 - ALPHA / comparisons / 2, resamples.effective_groups
     seed_spread = float(gains[:, 0].std(ddof=1))
     image_error = float(np.nanstd(gains[:, 1:].mean(axis=0), ddof=1) * np.sqrt(groups / (groups - 1)))

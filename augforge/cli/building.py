@@ -1,6 +1,7 @@
 """`run`, `preview` and `init`."""
 
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ from augforge.cli.common import (
     set_option,
     show,
     show_table,
+    workers_option,
 )
 from augforge.cli.scores import show_checks
 from augforge.errors import UserError, plural
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 @set_option
 @plugin_option
 @click.option("--no-checks", is_flag=True, help="Build the dataset only.")
-@click.option("--workers", type=click.IntRange(min=1), help="Processes.  [default: one a core, up to 16]")
+@workers_option
 @device_option
 @click.option("--overwrite", is_flag=True, help="Replace another recipe's run in --out.")
 def run(
@@ -59,7 +61,9 @@ def run(
     show_checks(finished, [] if no_checks else loaded.checks)
     path = finished.path
     show(f"\nThe dataset is in {path / 'dataset'}, and the report is {path / 'report.html'}. Next:")
-    show(f"  {shlex.join(['augforge', 'view', str(path)])}")
+    show(
+        f"  {shlex.join(['augforge', 'view', str(path)])}{'' if find_spec('fiftyone') else '  # needs the view extra'}"
+    )
     target = "yolo" if finished.manifest["splits"]["train"]["boxes"] else "imagefolder"
     show(f"  {shlex.join(['augforge', 'export', str(path), '--format', target, '--to', f'{path}-{target}'])}")
 

@@ -27,6 +27,9 @@ debug_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=1), help="Processes.  [default: one a core, up to 16; 8 for trainings]"
+)
 data_option = click.option("--data", metavar="DATA", type=click.Path(), help="Use this data in place of the recipe's.")
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change the recipe: branches.classical.copies=4."
@@ -90,14 +93,18 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         show("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
 
 
+def is_recipe(name: str) -> bool:
+    path = Path(name)
+    is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
+    return is_yaml and re.search(rb"^\W*branches\W*:", path.read_bytes(), re.M) is not None
+
+
 def data_options(data: str, overrides: Sequence[str] = ()) -> tuple["DataOptions", int]:
     """The options and seed for a DATA argument, which may also be a recipe, to use its `data:` section."""
     from augforge.recipe.load import NO_BRANCHES, load_recipe
 
-    path = Path(data)
-    is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
-    if is_yaml and re.search(rb"^\W*branches\W*:", path.read_bytes(), re.M):
-        recipe = load_recipe(path, [*overrides, NO_BRANCHES, "checks=[]"])
+    if is_recipe(data):
+        recipe = load_recipe(data, [*overrides, NO_BRANCHES, "checks=[]"])
     else:
         recipe = load_recipe({"data": data, "branches": {"original": {}}}, overrides)
     return recipe.data, recipe.seed

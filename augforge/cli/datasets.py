@@ -7,7 +7,16 @@ from typing import Any
 
 import click
 
-from augforge.cli.common import Command, data_options, data_set_option, json_option, show, show_json, show_table
+from augforge.cli.common import (
+    Command,
+    data_options,
+    data_set_option,
+    is_recipe,
+    json_option,
+    show,
+    show_json,
+    show_table,
+)
 from augforge.errors import UserError, plural
 
 EXAMPLES = 5
@@ -100,6 +109,8 @@ def export(data: str, target: str, to: Path, drop_leaked: bool, overrides: tuple
     from augforge.data.locate import is_run
     from augforge.engine.review import rejected
 
+    if is_recipe(data):
+        raise UserError(f"{data} is a recipe. Export the run that it makes, such as runs/{Path(data).stem}.")
     options, seed = data_options(data, overrides)
     refuse_inside_source(to, options)
     source = load(options, seed)

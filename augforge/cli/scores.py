@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from augforge.cli.common import Command, device_option, json_option, plugin_option, set_option, show, show_json
+from augforge.cli.common import (
+    Command,
+    device_option,
+    json_option,
+    plugin_option,
+    set_option,
+    show,
+    show_json,
+    workers_option,
+)
 from augforge.errors import UserError
 
 if TYPE_CHECKING:
@@ -25,13 +34,16 @@ def show_checks(finished: "Run", checks: Sequence["Step"]) -> None:
 @click.argument("path", metavar="RUN", type=click.Path())
 @set_option
 @plugin_option
+@workers_option
 @device_option
 @json_option
-def check(path: str, overrides: tuple[str, ...], plugins: tuple[str, ...], device: str, as_json: bool) -> None:
+def check(
+    path: str, overrides: tuple[str, ...], plugins: tuple[str, ...], workers: int | None, device: str, as_json: bool
+) -> None:
     """Run the recipe's checks that are missing or have changed."""
     from augforge import api
 
-    finished, recipe = api.check(path, overrides=overrides, plugins=plugins, device=device)
+    finished, recipe = api.check(path, overrides=overrides, plugins=plugins, workers=workers, device=device)
     if as_json:
         show_json(finished.checks)
     elif recipe.checks:

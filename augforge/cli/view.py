@@ -17,7 +17,7 @@ def view(path: str, port: int | None, no_browser: bool) -> None:
     """
     import webbrowser
 
-    from augforge.engine.review import rejected
+    from augforge.engine.review import count_rejected
     from augforge.engine.run import Run
     from augforge.views.fiftyone import show_run
 
@@ -29,4 +29,4 @@ def view(path: str, port: int | None, no_browser: bool) -> None:
             webbrowser.open(address)
 
     show_run(run, port, announce)
-    show(f"\nStopped. {plural(len(rejected(run.path)), 'image')} rejected.")
+    show(f"\nStopped. {plural(count_rejected(run), 'image')} rejected.")

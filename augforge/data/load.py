@@ -65,12 +65,18 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source
     return source
 
 
-def image_set(name: str) -> Source:
-    """A dataset's images without their labels: all of them, or one split as in `runs/demo:validation`."""
+def path_and_split(name: str) -> tuple[str, str | None]:
+    """`runs/demo:validation` names one split of a dataset."""
     path, _, word = name.rpartition(":")
     split = split_of_folder(word) if path and not Path(name).exists() else None
+    return path if split else name, split
+
+
+def image_set(name: str) -> Source:
+    """A dataset's images, or one split's, without their labels."""
+    path, split = path_and_split(name)
     problems = Problems()
-    options = DatasetOptions(path=path if split else name)
+    options = DatasetOptions(path=path)
     chosen, reading = read_dataset(options, Problems(), labels=False)
     entries = [
         Entry(each.id, each.path, each.where, each.split) for each in reading.entries if split in (None, each.split)

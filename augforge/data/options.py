@@ -56,6 +56,15 @@ class DatasetOptions(Options):
     def _bare_path(cls, value: Any) -> Any:
         return {"path": str(value)} if isinstance(value, str | Path) else value
 
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _renamings(cls, value: Any) -> Any:
+        if isinstance(value, list):
+            raise ValueError('to keep only some classes, write {can: can, bag: bag, "*": null}')
+        if isinstance(value, dict) and any(new in ("None", "none") and new != old for old, new in value.items()):
+            raise ValueError("to drop a class, write null")
+        return value
+
     @field_validator("box_format", mode="before")
     @classmethod
     def _alias(cls, value: Any) -> Any:

@@ -120,6 +120,17 @@ class Source:
     def has_labels(self) -> bool:
         return any(record.label is not None for record in self.records())
 
+    def counts(self) -> dict[str, dict[str, int]]:
+        """For each split: its images, those that leaked, and of the rest those with a box or a label."""
+        return {
+            split: {
+                "sources": len(records),
+                "leaked": sum(record.leaked for record in records),
+                "labelled": sum(bool(record.class_counts()) and not record.leaked for record in records),
+            }
+            for split, records in self.splits.items()
+        }
+
     def fingerprint(self) -> str:
         splits = {split: [record.content() for record in records] for split, records in self.splits.items()}
         return fingerprint(self.classes, splits)

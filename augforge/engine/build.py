@@ -8,7 +8,7 @@ from typing import Any
 from augforge.data.records import Source
 from augforge.engine.executor import run_all
 from augforge.engine.fit import HISTORY, fitted
-from augforge.engine.folder import RunFolder
+from augforge.engine.folder import RunFolder, read_manifest
 from augforge.engine.plan import SOURCES, Planner, Shard, library_versions
 from augforge.engine.shard import COUNTS, Tally, build_shard, read_tally
 from augforge.engine.table import FORMAT_VERSION, card
@@ -53,30 +53,34 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
         split: [f"dataset/data/{shard.file_name}" for shard in filled if shard.split == split]
         for split in source.splits
     }
+    source_files = [f"sources/{shard.file_name}" for shard in filled if shard.split == SOURCES]
+    source_files += [f"dataset/data/{shard.file_name}" for shard in filled if shard.branch is planner.original]
     splits = {
-        split: _total(built, split) | {"sources": len(records), "leaked": sum(record.leaked for record in records)}
-        for split, records in source.splits.items()
+        split: {key: _total(built, split)[key] for key in ("rows", "boxes")} | counts
+        for split, counts in source.counts().items()
     }
+    held_out = fingerprint(
+        {split: [each.digest for each in source.splits[split]] for split in files if split != "train"}
+    )
+    if (earlier := read_manifest(folder.path)) and earlier["fingerprints"]["held_out"] != held_out:
+        say("note: the held-out images have changed since the last run here, so its scores do not compare.")
     manifest = {
         "format_version": FORMAT_VERSION,
         "name": recipe.name,
         "recipe": recipe.resolved(),
         "overrides": recipe.overrides,
+        "shipped": recipe.shipped,
         "arguments": recipe.command,
         "versions": library_versions()
         | {name: each for step in recipe.steps for name, each in step.versions().items()},
-        "fingerprints": origin | {"dataset": fingerprint(files)},
+        "fingerprints": origin | {"dataset": fingerprint(files, source_files), "held_out": held_out},
         "source": {"name": source.name, "format": source.format},
         "classes": source.classes,
         "has_boxes": source.has_boxes,
         "has_labels": source.has_labels,
         "files": files,
-        "source_files": [f"sources/{shard.file_name}" for shard in filled if shard.split == SOURCES]
-        + [f"dataset/data/{shard.file_name}" for shard in filled if shard.branch is planner.original],
-        "splits": {
-            split: {key: counts[key] for key in ("rows", "boxes", "sources", "leaked")}
-            for split, counts in splits.items()
-        },
+        "source_files": source_files,
+        "splits": splits,
         "branches": {branch.name: _total(built, "train", branch) for branch in recipe.branches},
         "fits": {dotted(step.at): folder.keep_history(step.fit / HISTORY) for step in recipe.steps if step.fit},
         "skipped": [{"branch": shard.branch.name, **each} for shard, tally in built for each in tally.skipped],

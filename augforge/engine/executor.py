@@ -20,6 +20,8 @@ ONE_THREAD = dict.fromkeys(
 )
 # Without these, glibc hands every image-sized array back to the kernel and faults it in again.
 KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(256 << 20)}
+# loky would take a loaded model for a leak, and restart the worker with a warning.
+KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
 def run_all(function: Callable[[Task], Result], tasks: list[Task], workers: int) -> Iterator[tuple[Task, Result]]:
@@ -38,7 +40,9 @@ def process_pool(workers: int, environment: dict[str, str]) -> Iterator[Any]:
     from a script without a main guard."""
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=_follow, initargs=(os.getpid(),), env=KEEP_MEMORY | environment)
+    pool = ProcessPoolExecutor(
+        workers, initializer=_follow, initargs=(os.getpid(),), env=KEEP_MEMORY | KEEP_WORKERS | environment
+    )
     try:
         yield pool
     except BrokenProcessPool as error:

@@ -158,4 +158,6 @@ class Pipeline:
         cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
         output.failure = f"{dotted(step.at)} failed on {output.record.id or f'output {output.copy}'}: {cause}"
         if not self.settings.skip_errors:
-            raise (UserError if isinstance(error, UserError) else AugforgeError)(output.failure) from error
+            if isinstance(error, UserError):
+                raise UserError(output.failure) from error
+            raise AugforgeError(f"{output.failure}\n--debug shows where.") from error

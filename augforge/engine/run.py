@@ -1,7 +1,7 @@
 """A finished run, as checks, exports and users read it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from augforge.plugin.local import Local
 class Run:
     """`Run("runs/demo")` opens a run folder. `manifest` is its `run.json`."""
 
-    def __init__(self, path: str | Path, plugins: Sequence[Local] = ()) -> None:
+    def __init__(self, path: str | Path, plugins: Sequence[Local] = (), workers: int | None = None) -> None:
         self.path = Path(path).expanduser()
-        self.plugins = plugins  # local ones, which a rebuild within folds needs
+        # For checks: the local plugins that a rebuild within folds needs, and the most processes to start.
+        self.plugins, self.workers = plugins, workers
         if not (manifest := read_manifest(self.path)):
             raise UserError(f"{path} is not a finished run: it has no run.json. `augforge run` makes one.")
         self.manifest = manifest
@@ -74,3 +75,12 @@ class Run:
                     batch_size=256 if columns and "image" not in columns else 32, columns=columns
                 ):
                     yield from batch.to_pylist()
+
+    def find(self, split: str, column: str, wanted: Collection[str]) -> Iterator[dict[str, Any]]:
+        """The rows with one of these values. Only the row groups that hold one are read."""
+        for file in self.files(split) if wanted else ():
+            with pq.ParquetFile(file) as table:
+                for group in range(table.num_row_groups):
+                    keys = table.read_row_group(group, [column])[column].to_pylist()
+                    if places := [place for place, key in enumerate(keys) if key in wanted]:
+                        yield from table.read_row_group(group).take(places).to_pylist()

@@ -14,6 +14,13 @@ from augforge.seeds import fingerprint
 from augforge.storage import write_json
 
 
+def outline_of(
+    counts: Mapping[str, Mapping[str, int]], branches: Sequence[str], classes: Sequence[str], boxes: bool, labels: bool
+) -> Outline:
+    clean = {split: each["sources"] - each["leaked"] for split, each in counts.items()}
+    return Outline(clean, {split: each["labelled"] for split, each in counts.items()}, branches, classes, boxes, labels)
+
+
 def prepare_checks(recipe: Recipe, outline: Outline) -> dict[str, str]:
     """The checks to leave out, with reasons. Only a shipped recipe, which must work in any install, has any."""
     faults, left_out = Faults(recipe.document), {}
@@ -38,18 +45,17 @@ def run_checks(run: Run, checks: Sequence[Step], device: str, left_out: Mapping[
         if check.name in left_out:
             results.setdefault(check.name, {"left_out": left_out[check.name]})
             continue
-        key = fingerprint(
-            run.manifest["fingerprints"]["dataset"],
-            check.resolved(),
-            check.versions(),
-            check.code,
-            check.build().inputs(),
-        )
+        options = str(check.resolved())  # as text they keep their order, and the first of `arms` is the headline
+        dataset = run.manifest["fingerprints"]["dataset"]
+        key = fingerprint(dataset, options, check.versions(), check.code, check.build().inputs())
         stamp = {"options": check.resolved()[check.name], "fingerprint": key}
-        if results.get(check.name, {}).get("fingerprint") == key:
+        earlier = results.get(check.name, {})
+        # A score from a GPU is not redone merely because the run has moved to a machine without one.
+        if earlier.get("fingerprint") == key and device.partition(":")[0] in ("auto", earlier["device"]):
             continue
         try:
-            result = dict(check.build().score(run, resolve_device(device)))
+            used = resolve_device(device)
+            result = dict(check.build().score(run, used), device=used.partition(":")[0])
             if isinstance(result.get("rows"), Mapping):
                 result["rows_file"] = f"checks/{safe_names([check.name])[0]}-rows.json"
                 (run.path / "checks").mkdir(exist_ok=True)

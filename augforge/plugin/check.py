@@ -15,10 +15,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Outline:
-    """What a run will hold, known before it is built. `splits` counts the source images that did not leak."""
+    """What a run will hold, known before it is built.
+
+    `splits` counts the source images that did not leak, and `labelled` those of them with a box or a label.
+    """
 
     splits: Mapping[str, int]
+    labelled: Mapping[str, int]
     branches: Sequence[str]
+    classes: Sequence[str]
     has_boxes: bool
     has_labels: bool
 

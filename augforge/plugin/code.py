@@ -2,10 +2,14 @@
 
 import sys
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 import cloudpickle
 
+from augforge.errors import OptionError
 from augforge.seeds import digest, fingerprint
+
+_first_seen: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 
 
 def code_digest(plugin: type) -> str:
@@ -15,4 +19,7 @@ def code_digest(plugin: type) -> str:
         # From a notebook: no file holds it. This covers the globals that it reads, and lasts for one process.
         return digest(cloudpickle.dumps(plugin))
     files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
-    return fingerprint([digest(file.read_bytes()) for file in files or [Path(str(module.__file__))]])
+    on_disk = fingerprint([digest(file.read_bytes()) for file in files or [Path(str(module.__file__))]])
+    if _first_seen.setdefault(plugin, on_disk) != on_disk:  # the old code would run under the new digest
+        raise OptionError(f"{package} was edited after it was imported. Restart Python, or reload it.")
+    return on_disk

@@ -56,7 +56,9 @@ class Registry:
             assert entry.dist is not None
             distribution, version = entry.dist.name, entry.dist.version
             try:
-                self.offers += _announced(entry.load(), distribution, version)
+                if not (offers := _announced(entry.load(), distribution, version)):
+                    raise UserError("it has no @hookimpl function augforge_augmenters or augforge_checks.")
+                self.offers += offers
             except Exception as error:
                 cause = error if isinstance(error, UserError) else repr(error)
                 self.broken.append(f"plugin {distribution} {version} ({entry.value}) is broken: {cause}")

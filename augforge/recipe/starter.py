@@ -85,7 +85,11 @@ def _data(source: Source, options: DataOptions) -> tuple[list[str], bool]:
         return lines, True
     if "split" not in given and len({record.group for record in records}) >= FEW_TO_SPLIT:
         together = "Near-duplicates and frames of one video" if pattern else "Near-duplicates"
-        return [*lines, f"  # It lacks a train or a validation split. {together} stay together.", f"  {split}"], True
+        return [
+            *lines,
+            f"  # The data has no usable train and validation splits, so this makes them.\n  # {together} stay together.",
+            f"  {split}",
+        ], True
     if "train" not in source.splits:
         lines.append(f"  train: {{use: {next(iter(source.splits))}}}  # it has no train split")
     return lines, False

@@ -34,6 +34,10 @@ class Cases:
             if not alike(one, other, rounding):
                 self.subject.fail(case, fault, one_output=one, the_other=other)
 
+    def _repeats(self, augmenter: object) -> None:
+        fault = "one seed gave two outputs. Take all randomness from `draw.rng`, and keep no state between calls."
+        self._same("same-seed", fault, self._singly(augmenter), self._singly(augmenter), False)
+
     @contextmanager
     def _must_work(self, when: str) -> Iterator[None]:
         try:
@@ -46,9 +50,7 @@ class Cases:
 
 class AnyAugmenter(Cases):
     def test_the_same_seed_gives_the_same_output(self) -> None:
-        augmenter = self.subject.fresh()
-        fault = "one seed gave two outputs. Take all randomness from `draw.rng`, and keep no state between calls."
-        self._same("same-seed", fault, self._singly(augmenter), self._singly(augmenter), False)
+        self._repeats(self.subject.fresh())
 
     def test_different_seeds_give_different_outputs(self) -> None:
         augmenter = self.subject.fresh()
@@ -101,13 +103,15 @@ class Sourced(Cases):
     def _objects(self) -> Iterator[tuple[int, Sample, np.ndarray | None, Boxes]]:
         """Each object's label, an output, where its pixels went, and the boxes that hold just those."""
         augmenter = self.subject.fresh()
+        self._repeats(augmenter)  # or its noise would be taken for an object
         for seed in SEEDS:
             for index, label in enumerate(BOXES.labels.tolist()):
                 variants = [painted(seed, index, shade, corners) for corners in (False, True) for shade in (235, 20)]
                 made = [outputs(augmenter, [variant], [seed])[0] for variant in variants]
                 if len({each.image.shape for each in made}) > 1:
                     self.subject.fail("", "its output's size depends on the pixels, so its objects cannot be traced.")
-                inner, outer, boxes = trace_of(*made[:2]), trace_of(*made[2:]), made[0].boxes
+                # Strict for what a box must hold, and lenient for what it may: fog can fade one end of an object.
+                inner, outer, boxes = trace_of(made[0], made[1], 0.4), trace_of(made[2], made[3], 0.02), made[0].boxes
                 assert boxes is not None
                 slack = self.subject.tolerance * max(1, made[0].width / WIDTH)
                 if inner is None or outer is None or (inner[2:] - inner[:2]).min() <= 2 * slack:
@@ -131,7 +135,10 @@ class Sourced(Cases):
                 fault = f"the {CLASSES[label]} is now at {place.tolist()}, and no box holds it there."
             else:
                 continue
-            self.subject.fail("boxes", f"{fault} Move each box with its pixels.", given=painted(), returned=output)
+            found = {} if place is None else {"where_it_is": Sample(output.image, Boxes([place], [label]))}
+            self.subject.fail(
+                "boxes", f"{fault} Move each box with its pixels.", given=painted(), returned=output, **found
+            )
 
     def test_labels_stay_with_their_boxes(self) -> None:
         for label, output, _, boxes in self._objects():

@@ -75,8 +75,18 @@ def test_check_runs_only_what_is_missing_or_changed():
     assert "2 trainings of 20 steps" in cli("check", "runs/recipe").stderr
     assert not cli("check", "runs/recipe").stderr
     assert "2 cached" in cli("check", "runs/recipe", "--set", "checks.classifier.seeds=2").stderr
+    assert "&#34;seeds&#34;: 2" in Path("runs/recipe/report.html").read_text()  # its command gives what it shows
     Path(name).unlink()
     assert len(cli_json("check", "runs/recipe")["classifier"]["seeds"]["baseline"]) == 1
+
+
+def test_a_changed_source_is_scored_again_though_no_branch_drew_it():
+    yolo(val=4)
+    content = {"data": "data", "branches": {"one": {"count": 1}}, "checks": [{"classifier": {"steps": 2, "seeds": 1}}]}
+    first = augforge.run(content, workers=1)
+    key, (row,) = first.checks["classifier"]["fingerprint"], first.rows("train")
+    write({f"labels/train/{int(row['source_id'].endswith('0.jpg'))}.txt": "0 0.5 0.5 0.5 0.5"})
+    assert augforge.run(content, workers=1).checks["classifier"]["fingerprint"] != key
 
 
 def test_folds_score_every_image_once_and_rebuild_from_the_others_alone():

@@ -65,8 +65,9 @@ def test_one_group_gives_no_verdict():
     assert compare(flat(0.1, 0.1), flat(0.9, 0.9), Resamples(["video"] * 50, 10))["interval"] is None
 
 
-def test_arms_that_learnt_nothing_give_no_verdict():
-    result = compare(flat(0, 0, 0), flat(0, 0, 0), IMAGES)
+@pytest.mark.parametrize("scores", [(0, 0, 0), (0.5, 0.6, 0.7)])
+def test_arms_that_learnt_nothing_or_the_very_same_give_no_verdict(scores):
+    result = compare(flat(*scores), flat(*scores), IMAGES)
     assert result["interval"] is None
     assert "detectable" not in result
 

@@ -76,11 +76,12 @@ def test_any_ultralytics_model_trains_and_online_augmentation_can_be_off():
     [
         ({"model": "absent.pt"}, 'no file "absent.pt"'),
         ({"model": "yolo11n-cls.yaml"}, "Ultralytics cannot use it"),
-        ({"split": "test"}, "needs a test split"),
+        ({"split": "test"}, "the test split has no labelled object"),
         ({"arms": {"a": ["mad"]}}, 'no branch "mad". Did you mean "made"?'),
     ],
 )
 def test_what_is_missing_is_reported_before_the_build(options, cause):
     yolo(val=2)
+    write({f"images/test/{index}.jpg": photo(50 + index) for index in range(2)})
     assert cause in cli("run", recipe_file(recipe(FLIP, checks=[{"yolo": options}])), status=2).stderr
     assert not Path("runs").exists()

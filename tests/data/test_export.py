@@ -156,6 +156,11 @@ def test_an_export_into_its_source_is_refused(mixed):
     assert "inside the data" in cli("export", "data", "--format", "coco", "--to", "data/coco", status=2).stderr
 
 
+def test_a_recipe_is_not_taken_for_its_run(mixed):
+    write({"mine.yaml": "data: data\nbranches: {original: {}}"}, ".")
+    assert "such as runs/mine" in cli("export", "mine.yaml", "--format", "coco", "--to", "out", status=2).stderr
+
+
 def test_leaked_images_can_be_left_out(mixed):
     write({"images/val/0.jpg": photo(0)})
     assert "will flatter scores" in cli("export", "data", "--format", "coco", "--to", "out").stdout

@@ -94,6 +94,14 @@ def test_only_a_changed_branch_is_rebuilt():
     assert "Reusing 3 of 4 shards" in cli("run", name, "--set", "branches.b.copies=2").stderr
 
 
+def test_a_change_of_held_out_images_is_said():
+    yolo(train=20)
+    name = recipe_file(recipe(data={"path": "data", "split": {}}))
+    cli("run", name, "--workers", 1)
+    assert "have changed" not in cli("run", name, "--workers", 1, "--set", "branches.made.copies=2").stderr
+    assert "held-out images have changed" in cli("run", name, "--workers", 1, "--set", "seed=1").stderr
+
+
 def test_another_recipes_run_needs_overwrite_and_users_files_stay():
     yolo()
     augforge.run(recipe_file(recipe(FLIP), "first.yaml"), out="out", workers=1)

@@ -84,11 +84,24 @@ def first_box(run):
     return {"box": next(row["objects"] for row in run.rows("validation"))["bbox"]}
 
 
+def test_a_fog_that_fades_one_end_of_each_object_passes():
+    def fog(sample, draw):
+        clear = 0.55 + 0.45 * np.sin(np.arange(sample.width) / 7 + draw.rng.uniform(0, 7))[:, None]
+        return sample.with_image((sample.image * clear + 235 * (1 - clear)).astype(np.uint8))
+
+    conformance(transform(fog))().test_boxes_follow_the_pixels()
+
+
+def widened(sample, draw):
+    return Sample(sample.image, sample.boxes.moved(sample.boxes.xyxy + np.array([0, 0, 4, 0])), sample.label)
+
+
 calls = itertools.count()
 BROKEN = [
     ("boxes_follow", "no box holds it", transform(lambda s, d: s.with_image(s.image[:, ::-1]))),
     ("boxes_follow", "no box holds it", transform(lambda s, d: s.with_image(np.roll(s.image, 4, axis=0)))),
     ("boxes_follow", "no box holds it", transform(lambda s, d: Sample(s.image, s.boxes[1:], s.label))),
+    ("boxes_follow", "no box holds it", transform(widened)),
     ("boxes_follow", "can no longer be seen", transform(lambda s, d: s.with_image(s.image * 0))),
     ("labels_stay", "box now says", transform(lambda s, d: Sample(s.image, Boxes(s.boxes.xyxy, [0, 1, 2]), s.label))),
     ("the_same_seed", "one seed gave two", transform(lambda s, d: dim(s, next(calls) % 3 / 3))),

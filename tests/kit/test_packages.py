@@ -86,6 +86,7 @@ def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is
     result = cli("run", "aquarium", "--data", "data", "--set", "checks=[yolo]", "--workers", 1)
     for text in (result.stderr, result.stdout):
         assert 'left out, as it needs the yolo extra: pip install "augforge[yolo]"' in text
+    assert "left out" in cli("check", "runs/aquarium").stdout
     assert "was left out" in Path("runs/aquarium/report.html").read_text()
     assert 'pip install "augforge[yolo]"' in cli("run", recipe_file(recipe(checks=["yolo"])), status=2).stderr
 

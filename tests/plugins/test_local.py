@@ -62,6 +62,13 @@ def test_editing_an_installed_plugin_rebuilds(name, monkeypatch):
         assert level() == wanted + 5
 
 
+def test_an_edit_that_this_process_has_not_imported_is_refused(name, monkeypatch):
+    install("fogger", FOG + HOOK, monkeypatch)
+    load_recipe(name)
+    write({"fogger.py": f"{FOG}{HOOK}LEVEL = 1"}, "site/fogger")
+    assert "edited after it was imported" in cli("run", name, status=2).stderr
+
+
 def test_a_class_from_a_notebook_runs_in_workers_and_follows_its_globals(name):
     cells = """
 import augforge

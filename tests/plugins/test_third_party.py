@@ -58,6 +58,11 @@ def test_a_broken_plugin_is_reported_and_stops_only_recipes_that_need_it(monkeyp
     assert "aaa_broken 1.2 (aaa_broken) is broken" in recipe_error(recipe("dim"))
 
 
+def test_an_installed_plugin_that_has_lost_its_hook_is_reported(monkeypatch):
+    install("dimmer", GOOD.replace("@hookimpl", ""), monkeypatch)
+    assert "dimmer 1.2 (dimmer) is broken: it has no @hookimpl function" in recipe_error(recipe("dim"))
+
+
 def test_two_plugins_with_one_name_are_both_named(monkeypatch):
     for name in ("dimmer", "dusk"):
         install(name, GOOD, monkeypatch)

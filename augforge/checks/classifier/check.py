@@ -47,6 +47,8 @@ class Classifier(Check):
     def prepare(self, outline: Outline) -> None:
         if not (outline.has_boxes or outline.has_labels):
             raise OptionError("it needs boxes or labels, and this data has neither.")
+        if not outline.has_boxes and len(outline.classes) < 2:
+            raise OptionError("it needs at least two classes of labelled images.")
         check_trial_options(self.options, outline)
         if self.options.model == "probe":
             weights_of("mobilenet")
@@ -127,7 +129,7 @@ class Classifier(Check):
         jobs = [Job(work, task, task.result, steps) for seeds in tasks.values() for folds in seeds for task in folds]
         if not all(job.result.exists() for job in jobs):
             _write_inputs(inputs, [crop for _, crop in rows.values()], model, device)
-            run_jobs("classifier", jobs, device_for_training, cost, {})
+            run_jobs("classifier", jobs, device_for_training, cost, {}, trials[0].material.run.workers)
         return {
             arm: [np.concatenate([np.load(task.result)["predicted"] for task in folds]) for folds in seeds]
             for arm, seeds in tasks.items()
@@ -141,11 +143,14 @@ def _examples(run: Run) -> tuple[list[str], Cutter]:
     """The classes to tell apart, and how images become examples of them."""
     if not run.manifest["has_boxes"]:
         return run.classes, lambda records: [Crop(each, None, each.label) for each in records if each.label is not None]
-    if len(run.classes) > 1:
-        return run.classes, object_crops
-    return [*run.classes, BACKGROUND], lambda records: [
-        crop for record in records for crop in (*object_crops([record]), *background_crops(record, 1))
-    ]
+    alone = len(run.classes) == 1
+
+    def examples(record: Record) -> list[Crop]:
+        if not record.id and record.boxes is None and record.label is not None:  # a sampler's picture of one object
+            return [Crop(record, None, record.label)]
+        return [*object_crops([record]), *(background_crops(record, 1) if alone else ())]
+
+    return run.classes + [BACKGROUND] * alone, lambda records: [crop for each in records for crop in examples(each)]
 
 
 def _write_inputs(path: Path, crops: list[Crop], model: str, device: str) -> None:
@@ -173,7 +178,8 @@ def _mistakes_fixed(
     totals: dict[str, float] = defaultdict(float)
     for crop, gain in zip(crops, gains.tolist(), strict=True):
         totals[crop.record.columns["id"]] += gain
-    return {key: {"mistakes_fixed": round(total, 3)} for key, total in totals.items()}
+    leaked = {crop.record.columns["id"]: crop.record.leaked for crop in crops}
+    return {key: {"mistakes_fixed": round(total, 3), "leaked": leaked[key]} for key, total in totals.items()}
 
 
 def _confusion(truth: np.ndarray, predicted: np.ndarray, class_count: int) -> list[list[float]]:

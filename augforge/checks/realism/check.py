@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -14,7 +15,7 @@ from augforge.checks.material import material_of
 from augforge.checks.realism.distances import frechet_distance, kernel_distance, nearest_distance, precision_recall
 from augforge.checks.realism.rows import place_rows
 from augforge.checks.trials import require_held_out
-from augforge.data.load import image_set, load
+from augforge.data.load import image_set, load, path_and_split
 from augforge.data.options import DataOptions
 from augforge.data.records import Record, Source
 from augforge.data.splits import mark_groups
@@ -64,15 +65,17 @@ class Fid(Check):
     def reference(self) -> Source | None:
         if not (name := self.options.reference):
             return None
-        if self.options.crops and ":" not in name[2:]:
-            return load(DataOptions(path=name))
+        if self.options.crops:
+            path, split = path_and_split(name)
+            source = load(DataOptions(path=path))
+            return replace(source, splits={split: source.splits.get(split, [])}) if split else source
         mark_groups(source := image_set(name), None)
         return source
 
     def prepare(self, outline: Outline) -> None:
         try:
             if self.reference and len(self.reference.records()) < 2:
-                raise UserError("it holds one image, and FID needs at least 2.")
+                raise UserError("it holds fewer than the 2 images that FID needs.")
         except UserError as error:
             raise OptionError(str(error), ("reference",)) from error
         if not self.reference:
@@ -96,7 +99,7 @@ class Fid(Check):
 
             frames = compare(lambda records: [Crop(record, None, 0) for record in records], "frames")
             crops = compare(object_crops, "crops") if self.options.crops else None
-            rows = place_rows(networks[1], material, held_out)
+            rows = place_rows(networks[1], material, held_out, real)
         if not frames:
             raise UserError("no branch has 2 images to compare.")
         reference = self.options.reference or self.options.split

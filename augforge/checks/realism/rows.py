@@ -12,13 +12,16 @@ from augforge.data.records import Record
 MAX_ROWS = 10_000  # of each branch and split
 
 
-def place_rows(network: Features, material: Material, held_out: Sequence[Record]) -> dict[str, dict[str, float]]:
+def place_rows(
+    network: Features, material: Material, held_out: Sequence[Record], reference: Sequence[Record]
+) -> dict[str, dict[str, float]]:
     """Distances to the nearest training image and to the nearest real one, and two principal components."""
 
     def chosen(records: Sequence[Record]) -> list[Record]:
-        return sorted(records, key=lambda record: record.columns["id"])[:MAX_ROWS]  # ids are hashes
+        return sorted(records, key=lambda record: record.digest)[:MAX_ROWS]
 
-    sources, real = chosen(material.sources), chosen(held_out)
+    outside = [] if reference is held_out else chosen(reference)
+    sources, real = chosen(material.sources), [*outside, *chosen(held_out)]
     made = [record for records in material.branches.values() for record in chosen(records)]
     records = [*sources, *real, *made]
     vectors = network.of((record.read() for record in records), len(records), "all rows (mobilenet)")
@@ -28,6 +31,5 @@ def place_rows(network: Features, material: Material, held_out: Sequence[Record]
     points = centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]
     table = np.column_stack([to_training, to_real, points]).round(3).tolist()
     names = ("training_distance", "real_distance", "x", "y")
-    return {
-        record.columns["id"]: dict(zip(names, row, strict=True)) for record, row in zip(records, table, strict=True)
-    }
+    placed = {record: dict(zip(names, row, strict=True)) for record, row in zip(records, table, strict=True)}
+    return {record.columns["id"]: placed[record] for record in (*sources, *real[len(outside) :], *made)}

@@ -18,12 +18,21 @@ from augforge.checks.yolo.keeping import keep
 from augforge.checks.yolo.precision import Matches
 from augforge.checks.yolo.slices import sliced
 from augforge.checks.yolo.still_found import outputs_and_sources, still_found
-from augforge.checks.yolo.task import DEFAULT_MODEL, Schedule, Task, try_model, work, worker_environment
+from augforge.checks.yolo.task import (
+    DEFAULT_MODEL,
+    Schedule,
+    Task,
+    try_model,
+    ultralytics_version,
+    work,
+    worker_environment,
+)
 from augforge.data.records import Record
 from augforge.engine.executor import process_pool
 from augforge.engine.run import Run
-from augforge.errors import MissingExtra, UserError
+from augforge.errors import MissingExtra, UserError, plural
 from augforge.plugin import Check, OptionError, Outline
+from augforge.progress import say
 from augforge.seeds import digest
 
 CPU_BUDGET = {"size": 192, "batch": 8, "steps": 1200}
@@ -79,6 +88,9 @@ class Yolo(Check):
         return str(path.resolve()) if path.suffix and path.is_file() else str(self.options.model)
 
     def inputs(self) -> str:
+        return f"{ultralytics_version()}:{self._model_digest()}"
+
+    def _model_digest(self) -> str:
         path = Path(self._model)
         # A .yaml's name holds its scale: yolo11n.yaml and yolo11s.yaml may have one content.
         return f"{path.name}:{digest(path.read_bytes())}" if path.is_absolute() else self._model
@@ -91,7 +103,7 @@ class Yolo(Check):
         }
         schedule = Schedule(
             self._model,
-            self.inputs(),
+            self._model_digest(),
             len(run.classes),
             lr=options.lr,
             online_augmentation=options.online_augmentation,
@@ -107,13 +119,15 @@ class Yolo(Check):
             pairs = outputs_and_sources(trials[0].material, options.still_found)
             finder = tasks[BASELINE][0][0]
             finder.targets[:0] = [records for pair in pairs.values() for records in pair]
-            self._train(tasks, schedule)
+            self._train(tasks, schedule, run.workers)
             matches = {
                 arm: [Matches(held_out, _pooled_detections(folds), len(run.classes)) for folds in seeds]
                 for arm, seeds in tasks.items()
             }
             found = {branch: still_found(finder, pair) for branch, pair in pairs.items()}
-            rows: dict[str, Any] = {record.columns["id"]: {"scored": True} for record in held_out}
+            rows: dict[str, Any] = {
+                record.columns["id"]: {"scored": True, "leaked": record.leaked} for record in held_out
+            }
             if not options.folds:  # a fold's outputs are not the run's
                 rows |= {key: {"objects_lost": count} for _, lost in found.values() for key, count in lost.items()}
             return {
@@ -126,7 +140,7 @@ class Yolo(Check):
                 "rows": rows,
             }
 
-    def _train(self, tasks: dict[str, list[list[Task]]], schedule: Schedule) -> None:
+    def _train(self, tasks: dict[str, list[list[Task]]], schedule: Schedule, workers: int | None) -> None:
         jobs = []
         for seed in range(self.options.seeds):
             for task in (task for seeds in tasks.values() for task in seeds[seed]):
@@ -134,7 +148,7 @@ class Yolo(Check):
                 missing = next((path for path in reversed(wanted) if not path.exists()), wanted[-1])
                 jobs.append(Job(work, task, missing, 0 if task.folder.exists() else schedule.steps))
         cost = CORE_S_PER_PIXEL * schedule.batch * schedule.size**2 if schedule.model == DEFAULT_MODEL else None
-        run_jobs("yolo", jobs, schedule.device, cost, worker_environment())
+        run_jobs("yolo", jobs, schedule.device, cost, worker_environment(), workers)
 
     def _outcome(
         self, matches: dict[str, list[Matches]], held_out: list[Record], clean: np.ndarray, trials: list[Trial]
@@ -165,6 +179,8 @@ def _tasks(trials: list[Trial], schedule: Schedule, seeds: int) -> dict[str, lis
         for arm, records in trial.arms.items():
             if not any(record.boxes for record in records):
                 raise UserError(f'the arm "{arm}" has no box to train on.')
+            if unused := sum(record.boxes is None for record in records):
+                say(f"note: the arm {arm} has {plural(unused, 'image')} not annotated, which it cannot train on.")
             # In an order of content, so that names and branches do not change the training.
             trial.arms[arm] = sorted(
                 (each for each in records if each.boxes is not None), key=lambda each: str(each.labelled_picture())

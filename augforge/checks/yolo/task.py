@@ -1,7 +1,8 @@
 """One training of the detector, as a worker receives it."""
 
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from importlib import metadata
 from pathlib import Path
 
 from augforge.checks.jobs import Tick
@@ -12,6 +13,13 @@ from augforge.storage import cache_dir
 
 DEFAULT_MODEL = "mobilenet"
 METHOD = 1  # raise it when a change to the training or the model outdates cached weights
+
+
+@cache
+def ultralytics_version() -> str:
+    """Without importing it. Its makers publish it under two names."""
+    names = "ultralytics-opencv-headless", "ultralytics"
+    return next((found.version for name in names for found in metadata.distributions(name=name)), "")
 
 
 def worker_environment() -> dict[str, str]:
@@ -54,7 +62,7 @@ class Task:
     def folder(self) -> Path:
         """Named by content alone, so that another recipe on the same data finds it."""
         shared = asdict(self.schedule) | {"model": self.schedule.model_digest, "device": self.schedule.device[:3]}
-        versions = [version_of(name) for name in ("torch", "timm")]
+        versions = [version_of("torch"), version_of("timm"), ultralytics_version()]
         data = [record.labelled_picture() for record in self.records]
         return cache_dir("yolo") / fingerprint(METHOD, versions, shared, self.seed, data)
 

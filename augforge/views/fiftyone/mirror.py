@@ -42,10 +42,10 @@ class Mirror:
         self.folder = cache_dir("views") / self.key
         self.folder.mkdir(exist_ok=True)
         self.lock, self.stopped = FileLock(self.folder / "lock"), threading.Event()
-        # The tags as they last stood in both places, from which a change on either side shows.
-        self.agreed = self.folder / "agreed.json"
         with self.lock:
             self.dataset = self._own_dataset()
+        # The tags as they last stood in the file and in this very database, from which a change on either side shows.
+        self.agreed = self.folder / f"agreed-{self.dataset._doc.id}.json"
 
     def _own_dataset(self) -> Any:
         """Ours is known by its mark, never by its name alone."""

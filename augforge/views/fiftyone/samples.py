@@ -90,6 +90,7 @@ class Importer:
         path = self.media / f"{row['id']}-{checksum[:8]}{suffix}"
         path.write_bytes(data)
         drawn = [(str(each.get("transform", step["step"])), each) for step in trace for each in step["drawn"]]
+        found = {check: values.get(row["id"], {}) for check, values in self.values.items()}
         origin = {
             "row_id": row["id"],
             "digest": checksum,
@@ -98,7 +99,7 @@ class Importer:
             "source": row["source_id"],
             "family": f"{'train' if split == SOURCES else split}: {row['source_id'] or row['id']}",
             "synthetic": bool(trace),
-            "leaked": row["leaked"],
+            "leaked": row["leaked"] or any(each.get("leaked") for each in found.values()),  # as an output's twin
             "model_labelled": any(each.get("model_labelled") for _, each in drawn),
         }
         parameters = self._flat({name: each | {"transform": None} for name, each in drawn}, "drawn")
@@ -114,7 +115,7 @@ class Importer:
                 "size_bytes": len(data),
             },
             **self._flat(origin, "row"),
-            **self._flat({check: values.get(row["id"], {}) for check, values in self.values.items()}, "check"),
+            **self._flat({check: each | {"leaked": None} for check, each in found.items()}, "check"),
             "steps": list(dict.fromkeys([*(step["step"] for step in trace), *(name for name, _ in drawn)])),
             "drawn": {"_cls": "DynamicEmbeddedDocument", **parameters},
             **self._labels(row, checksum),

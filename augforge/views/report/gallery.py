@@ -3,12 +3,11 @@
 import base64
 import heapq
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import cv2
 import numpy as np
-import pyarrow.parquet as pq
 
 from augforge.engine.plan import SOURCES
 from augforge.engine.run import Run
@@ -42,9 +41,9 @@ class Gallery:
         worst = self._worst(samples, values, min(count, WORST))
         chosen = {name: {"typical": samples[name][:count], "worst": worst[name]} for name in samples}
         wanted = {key for groups in chosen.values() for keys in groups.values() for key in keys}
-        outputs = {row["id"]: self._figure(row) for row in self._rows("train", "id", wanted)}
+        outputs = {row["id"]: self._figure(row) for row in self.run.find("train", "id", wanted)}
         names = {figure["source"] for figure in outputs.values()}
-        sources = {row["source_id"]: self._figure(row) for row in self._rows(SOURCES, "source_id", names)}
+        sources = {row["source_id"]: self._figure(row) for row in self.run.find(SOURCES, "source_id", names)}
         galleries: dict[str, dict[str, Any]] = {name: {"by_realism": bool(values)} for name in chosen}
         for name, groups in chosen.items():
             for kind, keys in groups.items():
@@ -60,18 +59,9 @@ class Gallery:
                 if row["branch"] in badness and row["id"] in values:
                     badness[row["branch"]].append((values[row["id"]]["real_distance"], row["id"]))
         else:
-            for row in self._rows("train", "id", {key for keys in samples.values() for key in keys}):
+            for row in self.run.find("train", "id", {key for keys in samples.values() for key in keys}):
                 badness[row["branch"]].append((-float(probe(row["image"]["bytes"]).thumbnail.std()), row["id"]))
         return {name: [key for _, key in heapq.nlargest(count, each)] for name, each in badness.items()}
-
-    def _rows(self, split: str, column: str, wanted: set[str]) -> Iterator[dict[str, Any]]:
-        """Only the row groups that hold a wanted row are read."""
-        for file in self.run.files(split) if wanted else ():
-            with pq.ParquetFile(file) as table:
-                for group in range(table.num_row_groups):
-                    keys = table.read_row_group(group, [column])[column].to_pylist()
-                    if places := [place for place, key in enumerate(keys) if key in wanted]:
-                        yield from table.read_row_group(group).take(places).to_pylist()
 
     def _figure(self, row: dict[str, Any]) -> dict[str, Any]:
         objects = row["objects"] or {"bbox": [], "category": []}

@@ -1,6 +1,7 @@
 """Gather what the templates show. They escape all text."""
 
 import io
+import json
 import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
 from augforge.engine.folder import REPORT
-from augforge.engine.review import rejected
+from augforge.engine.review import count_rejected
 from augforge.engine.run import Run
 from augforge.engine.table import MARK
 from augforge.errors import plural
@@ -34,6 +35,10 @@ def write_report(run: Run, checks: Sequence[Step]) -> None:
     realism = next((name for name in REALISM_CHECKS if name in scored), None)
     before, branches = survey(run)
     values = run.row_values(realism) if realism else {}
+    recipe, changes = dict(manifest["recipe"]), []
+    if not all({name: each["options"]} in recipe["checks"] for name, each in scored.items()):  # by `augforge check`
+        recipe["checks"] = [{name: each["options"]} for name, each in scored.items()]
+        changes = ["--set", f"checks={json.dumps(recipe['checks'], ensure_ascii=False)}"]
     environment = Environment(loader=PackageLoader("augforge.views.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"plural": plural, "number": _number, "colour": class_colour}
     page = environment.get_template("page.html").render(
@@ -47,15 +52,15 @@ def write_report(run: Run, checks: Sequence[Step]) -> None:
         before=before,
         after=sum(branches.values(), Tally()),
         sides=SIDES,
-        rejected=len(rejected(run.path)),
+        rejected=count_rejected(run),
         fits={step: fit_charts(run.path / folder, gallery) for step, folder in manifest["fits"].items()},
         sections={
             check.name: _section(check, scored[check.name], gallery)
             for check in checks
             if check.name in scored and check.name not in VERDICT_CHECKS + REALISM_CHECKS
         },
-        recipe=_yaml(manifest["recipe"])[:MAX_TEXT],
-        command=shlex.join(["augforge", "run", *manifest["arguments"]]),
+        recipe=_yaml(recipe)[:MAX_TEXT],
+        command=shlex.join(["augforge", "run", *manifest["arguments"], *changes]),
         max_rows=MAX_ROWS,
     )
     with appearing(run.path / REPORT) as partial:
