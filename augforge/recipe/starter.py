@@ -87,7 +87,7 @@ def _data(source: Source, options: DataOptions) -> tuple[list[str], bool]:
         together = "Near-duplicates and frames of one video" if pattern else "Near-duplicates"
         return [
             *lines,
-            f"  # The data has no usable train and validation splits, so this makes them.\n  # {together} stay together.",
+            f"  # The data needs splits, so this makes them.\n  # {together} stay together.",
             f"  {split}",
         ], True
     if "train" not in source.splits:
