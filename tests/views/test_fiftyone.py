@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -37,17 +38,21 @@ def viewing():
     with Path("view.log").open("w") as log:
         command = [*AUGFORGE, "view", "run", "--no-browser", "--port", "0", "--debug"]
         process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, start_new_session=True)
+    connection = socket.socket()
     try:
         address = process.stdout.readline().strip()
         assert address.startswith("http://localhost:"), Path("view.log").read_text()
         family = [process, *process.children(recursive=True)]
         listening = [each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"]
         assert set(listening) == {"127.0.0.1"}
+        connection.connect(("127.0.0.1", int(address.split(":")[2].partition("/")[0])))  # as an open tab holds one
         yield address
     finally:
         os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
         status = process.wait(60)
+        connection.close()
     assert status == 0, Path("view.log").read_text()
+    assert "Traceback" not in Path("view.log").read_text()
     assert not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
 
 

@@ -41,6 +41,7 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
         await app(scope, receive, send_with_policy)
 
     logging.getLogger("fiftyone").setLevel(logging.ERROR)  # it remarks on its own services
+    logging.getLogger("asyncio").addFilter(_is_not_a_cut_connection)
     set_port(listener.getsockname()[1])
     config = Config()
     config.loglevel, config.graceful_timeout = "WARNING", 0.5
@@ -48,3 +49,8 @@ def serve(listener: socket.socket, on_ready: Callable[[], None]) -> None:
     on_ready()  # the socket is already listening, so a browser that is early only waits
     # A web page must not reach the App by pointing its own host name at this machine.
     asyncio.run(serve_app(TrustedHostMiddleware(confined, [HOST, "localhost"]), config))  # type: ignore[arg-type]
+
+
+def _is_not_a_cut_connection(record: logging.LogRecord) -> bool:
+    """Ctrl-C cancels an open browser's connections, and Python 3.11 logs a traceback for each."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
