@@ -25,3 +25,12 @@ def resolve_device(device: str) -> str:
     if wanted not in found:
         raise UserError(f'device "{device}" is not available here. Choose from: auto, {", ".join(found)}.')
     return wanted
+
+
+def has_bf16(device: str) -> bool:
+    """Whether mixed precision is quicker here. Emulated, it is far slower."""
+    import torch
+
+    if device == "cpu":
+        return bool(torch.cpu._is_avx512_bf16_supported())
+    return device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False)

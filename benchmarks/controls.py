@@ -1,7 +1,7 @@
 """Three comparisons on Aquarium whose answers are known, with the default detector and three seeds.
 
-The first two need no sensitive detector, and take a third of the default steps. All three take about 40 minutes on
-two cores. Each training is cached, so it can be stopped and started again.
+The first two need no sensitive detector, and take a quarter of the default steps.
+Each training is cached, so it can be stopped and started again.
 """
 
 import sys
@@ -23,8 +23,8 @@ class Scramble(Transform):
 
 
 CONTROLS = {
-    "repeated": ("inconclusive", {"repeated": {"copies": 3}}, {"steps": 400}),
-    "scrambled": ("hurts", {"scrambled": {"steps": ["scramble"]}}, {"steps": 400}),
+    "repeated": ("inconclusive", {"repeated": {"copies": 3}}, {"steps": 300}),
+    "scrambled": ("hurts", {"scrambled": {"steps": ["scramble"]}}, {"steps": 300}),
     "all-against-40": ("helps", {"all": {}, "few": {"count": 40}}, {"baseline": ["few"], "arms": {"all": ["all"]}}),
 }
 

@@ -2,26 +2,11 @@
 
 from pathlib import Path
 
-from augforge.errors import AugforgeError, OptionError
+from augforge.errors import OptionError
 from augforge.storage import cache_dir
 
 MOBILENET = "timm/mobilenetv3_large_100.ra_in1k"
 FID_WEIGHTS_FILE = "pt_inception-2015-12-05-6726825d.pth"
-
-
-def hub_weights(repository: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    folder = cache_dir("hub")
-    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", folder), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder))
-    except Exception as error:
-        raise AugforgeError(
-            f"the weights {repository} could not be fetched from huggingface.co: {error}\n"
-            "Connect once to cache them, or pass --no-checks."
-        ) from error
 
 
 def fid_weights() -> Path:

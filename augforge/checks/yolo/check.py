@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +12,18 @@ from augforge.checks.jobs import Job, run_jobs
 from augforge.checks.outcome import describe, outcome
 from augforge.checks.trials import BASELINE, Trial, TrialOptions, check_trial_options, trials_of
 from augforge.checks.verdict import Resamples, mean_of_known
-from augforge.checks.weights import MOBILENET, hub_weights
+from augforge.checks.weights import MOBILENET
 from augforge.checks.yolo.keeping import keep
 from augforge.checks.yolo.precision import Matches
 from augforge.checks.yolo.slices import sliced
 from augforge.checks.yolo.still_found import outputs_and_sources, still_found
 from augforge.checks.yolo.task import (
     DEFAULT_MODEL,
+    DEFAULT_RATE,
     Schedule,
     Task,
+    budget_for,
+    require_ultralytics,
     try_model,
     ultralytics_version,
     work,
@@ -30,14 +32,12 @@ from augforge.checks.yolo.task import (
 from augforge.data.records import Record
 from augforge.engine.executor import process_pool
 from augforge.engine.run import Run
-from augforge.errors import MissingExtra, UserError, plural
-from augforge.plugin import Check, OptionError, Outline
+from augforge.errors import UserError, plural
+from augforge.plugin import Check, OptionError, Outline, hub_weights
 from augforge.progress import say
 from augforge.seeds import digest
 
-CPU_BUDGET = {"size": 192, "batch": 8, "steps": 1200}
-GPU_BUDGET = {"size": 416, "batch": 16, "steps": 4000}
-CORE_S_PER_PIXEL = 1.4e-6  # of a training step of the default model; only for the first estimate
+CORE_S_PER_PIXEL = 0.8e-6  # of a training step of the default model; only for the first estimate
 
 
 class YoloOptions(TrialOptions):
@@ -46,10 +46,10 @@ class YoloOptions(TrialOptions):
     size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)
     """Image side in pixels: 192 on a CPU, 416 on a GPU."""
     batch: int | None = Field(default=None, ge=2)
-    """Images a step: 8 on a CPU, 16 on a GPU."""
+    """Images a step: 16."""
     steps: int | None = Field(default=None, ge=1)
     """Optimiser steps, the same in every arm: 1,200 on a CPU, 4,000 on a GPU."""
-    lr: float = Field(default=2e-3, gt=0, le=1)
+    lr: float = Field(default=DEFAULT_RATE, gt=0, le=1)
     """AdamW's peak learning rate."""
     online_augmentation: bool = True
     """Ultralytics' own mosaic, flips, scaling and colour shifts, in every arm or in none."""
@@ -65,8 +65,7 @@ class Yolo(Check):
     example = {"seeds": 3}
 
     def prepare(self, outline: Outline) -> None:
-        if not (find_spec("ultralytics") and find_spec("pycocotools")):
-            raise MissingExtra("yolo")
+        require_ultralytics()
         if not outline.has_boxes:
             raise OptionError("it needs boxes, and this data has none. For labelled images, use `classifier`.")
         check_trial_options(self.options, outline)
@@ -97,10 +96,6 @@ class Yolo(Check):
 
     def score(self, run: Run, device: str) -> dict[str, Any]:
         options = self.options
-        budget = {
-            key: getattr(options, key) or value
-            for key, value in (CPU_BUDGET if device == "cpu" else GPU_BUDGET).items()
-        }
         schedule = Schedule(
             self._model,
             self._model_digest(),
@@ -108,7 +103,7 @@ class Yolo(Check):
             lr=options.lr,
             online_augmentation=options.online_augmentation,
             device=device,
-            **budget,
+            **budget_for(device, size=options.size, batch=options.batch, steps=options.steps),
         )
         with trials_of(run, options, device) as trials:
             tasks = _tasks(trials, schedule, options.seeds)

@@ -9,8 +9,9 @@ from torch import nn
 from ultralytics.nn import tasks
 
 from augforge.checks.networks import imagenet_scaled, timm_model
-from augforge.checks.weights import MOBILENET, hub_weights
+from augforge.checks.weights import MOBILENET
 from augforge.checks.yolo.task import DEFAULT_MODEL
+from augforge.plugin import hub_weights
 
 FROZEN_STAGES = 3  # the costliest to train, and the least in need of it
 LAYERS = {
@@ -42,6 +43,9 @@ class Backbone(nn.Module):
         self.network = timm_model(MOBILENET, hub_weights(MOBILENET), features_only=True, out_indices=(2, 3, 4)).eval()
         for part in (self.network.conv_stem, self.network.bn1, *self.network.blocks[:FROZEN_STAGES]):
             part.requires_grad_(False)
+        for layer in self.network.modules():
+            if isinstance(layer, nn.Conv2d) and layer.groups > 1:  # few weights, and a CPU is slow at their gradient
+                layer.requires_grad_(False)
 
     def train(self, mode: bool = True) -> "Backbone":
         return super().train(False)

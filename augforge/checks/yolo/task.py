@@ -3,16 +3,30 @@
 from dataclasses import asdict, dataclass, field
 from functools import cache, cached_property
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from augforge.checks.jobs import Tick
 from augforge.data.records import Record
+from augforge.errors import MissingExtra
 from augforge.recipe.schema import version_of
 from augforge.seeds import fingerprint
 from augforge.storage import cache_dir
 
 DEFAULT_MODEL = "mobilenet"
-METHOD = 1  # raise it when a change to the training or the model outdates cached weights
+METHOD = 2  # raise it when a change to the training or the model outdates cached weights
+DEFAULT_RATE = 2e-3
+CPU_BUDGET = {"size": 192, "batch": 16, "steps": 1200}
+GPU_BUDGET = {"size": 416, "batch": 16, "steps": 4000}
+
+
+def budget_for(device: str, **chosen: int | None) -> dict[str, int]:
+    return {key: chosen.get(key) or value for key, value in (CPU_BUDGET if device == "cpu" else GPU_BUDGET).items()}
+
+
+def require_ultralytics() -> None:
+    if not (find_spec("ultralytics") and find_spec("pycocotools")):
+        raise MissingExtra("yolo")
 
 
 @cache

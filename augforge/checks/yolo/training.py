@@ -12,24 +12,21 @@ from copy import copy
 from itertools import islice
 from typing import Any
 
-import cv2
 import numpy as np
 import torch
 from safetensors.torch import load_file, save, save_file
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 from ultralytics.cfg import get_cfg
-from ultralytics.data.augment import LetterBox
 from ultralytics.data.build import seed_worker
 from ultralytics.data.dataset import YOLODataset
-from ultralytics.utils.nms import non_max_suppression
-from ultralytics.utils.ops import scale_boxes
 
 from augforge.checks.jobs import Tick, batches, rate_factor
+from augforge.checks.yolo.detection import Detector
 from augforge.checks.yolo.model import Backbone, build_model
-from augforge.checks.yolo.task import Schedule, Task
+from augforge.checks.yolo.task import DEFAULT_MODEL, Schedule, Task
 from augforge.data.records import Record
-from augforge.devices import core_count
+from augforge.devices import core_count, has_bf16
 from augforge.errors import AugforgeError
 from augforge.seeds import digest
 from augforge.storage import appearing, cached_folder, write_json
@@ -85,13 +82,11 @@ def train_and_detect(task: Task, tick: Tick) -> None:
         write_json(folder / "training.json", counters)
 
     cached_folder("yolo", task.folder.name, fill)
-    model = build_model(schedule.model, schedule.class_count)
-    model.load_state_dict(load_file(task.folder / "model.safetensors"))
-    model = model.to(schedule.device, memory_format=torch.channels_last).eval()
+    detector = Detector(schedule, load_file(task.folder / "model.safetensors"))
     for records in task.targets:
         if not (path := task.detections_file(records)).exists():
             with appearing(path) as partial, partial.open("wb") as file:
-                np.save(file, _detect(model, records, schedule))
+                np.save(file, detector.in_records(records))
 
 
 def _weights(model: Any) -> dict[str, torch.Tensor]:
@@ -111,13 +106,15 @@ def _train(task: Task, tick: Tick) -> tuple[dict[str, torch.Tensor], dict[str, A
     rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(step, schedule.steps))
     decay = max(0, 1 - AVERAGE_EVERY / (LAST_STRETCH * schedule.steps))
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
-    mixed = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    # Other models train their depthwise layers, for which a CPU has no fast bf16 kernel.
+    mixed = has_bf16(schedule.device) and (device.type != "cpu" or schedule.model == DEFAULT_MODEL)
     used_rates, losses, seen, start = [], [], 0, time.process_time()
     for step, batch in enumerate(_feed(task, model.args), 1):
         batch = {key: value.to(device) if torch.is_tensor(value) else value for key, value in batch.items()}
         batch["img"] = batch["img"].contiguous(memory_format=torch.channels_last).float() / 255
         with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-            loss = model(batch)[0].sum()
+            raw = model(batch["img"])
+        loss = model.loss(batch, _full_precision(raw))[0].sum()
         if not loss.isfinite():
             raise AugforgeError(f"the detector's training diverged at step {step}. Lower its `lr`.")
         optimiser.zero_grad()
@@ -140,6 +137,13 @@ def _train(task: Task, tick: Tick) -> tuple[dict[str, torch.Tensor], dict[str, A
         "losses": losses,
     }
     return _weights(average.module), counters
+
+
+def _full_precision(raw: Any) -> Any:
+    """bf16 would round box corners to whole pixels."""
+    if isinstance(raw, dict):
+        return {name: _full_precision(each) for name, each in raw.items()}
+    return raw.float() if torch.is_tensor(raw) else raw
 
 
 def _parameter_groups(model: Any, rate: float) -> list[dict[str, Any]]:
@@ -167,21 +171,3 @@ def _feed(task: Task, settings: Any) -> Iterator[dict[str, Any]]:
             worker_init_fn=seed_worker,
         )
         pictures.close_mosaic(copy(settings))
-
-
-@torch.inference_mode()
-def _detect(model: Any, records: list[Record], schedule: Schedule) -> np.ndarray:
-    """Rows of image index, x1, y1, x2, y2, confidence and class, in each image's own pixels."""
-    frame, rows = (schedule.size, schedule.size), [np.empty((0, 7), np.float32)]
-    for start in range(0, len(records), schedule.batch):
-        chosen = records[start : start + schedule.batch]
-        images = np.stack([LetterBox(frame)(image=cv2.imread(record.path))[..., ::-1] for record in chosen])
-        raw = model(torch.from_numpy(images).to(schedule.device).permute(0, 3, 1, 2) / 255)[0]
-        # Past its time limit, NMS would silently return nothing for the rest of the batch.
-        found = non_max_suppression(
-            raw, 0.001, 0.6, multi_label=True, max_det=100, max_time_img=1e6, end2end=model.end2end
-        )
-        for index, (record, boxes) in enumerate(zip(chosen, found, strict=True), start):
-            boxes[:, :4] = scale_boxes(frame, boxes[:, :4], (record.height, record.width))
-            rows.append(np.insert(boxes.cpu().numpy(), 0, index, axis=1))
-    return np.concatenate(rows)

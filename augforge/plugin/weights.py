@@ -1,0 +1,22 @@
+"""Pretrained weights from the Hugging Face Hub."""
+
+from pathlib import Path
+
+from augforge.errors import AugforgeError
+from augforge.storage import cache_dir
+
+
+def hub_weights(repository: str) -> Path:
+    """A Hub model's `model.safetensors`, from augforge's cache if it is there."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    folder = cache_dir("hub")
+    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", folder), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder))
+    except Exception as error:
+        raise AugforgeError(
+            f"the weights {repository} could not be fetched from huggingface.co: {error}\n"
+            "Connect once to cache them. If only a check needs them, you can pass --no-checks."
+        ) from error
