@@ -12,8 +12,9 @@ from augforge.devices import check_device_name, core_count, resolve_device
 from augforge.engine.build import build, origin
 from augforge.engine.folder import RunFolder
 from augforge.engine.run import Run
-from augforge.engine.scoring import outline_of, prepare_checks, run_checks
+from augforge.engine.scoring import prepare_checks, run_checks
 from augforge.errors import UserError, plural
+from augforge.plugin import Outline
 from augforge.plugin.local import Local
 from augforge.progress import say
 from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
@@ -58,7 +59,7 @@ def run(
     left_out = {}
     if checks:
         branches = [branch.name for branch in recipe.branches]
-        outline = outline_of(source.counts(), branches, source.classes, source.has_boxes, source.has_labels)
+        outline = Outline.of(source.counts(), branches, source.classes, source.has_boxes, source.has_labels)
         left_out = prepare_checks(recipe, outline)
     identity = origin(recipe, source, folder)
     with folder.locked():
@@ -97,7 +98,7 @@ def check(
     else:
         recipe = load_recipe(manifest["recipe"], [*overrides, NO_BRANCHES], plugins=plugins)
     kinds = manifest["has_boxes"], manifest["has_labels"]
-    left_out = prepare_checks(recipe, outline_of(manifest["splits"], finished.branches, finished.classes, *kinds))
+    left_out = prepare_checks(recipe, Outline.of(manifest["splits"], finished.branches, finished.classes, *kinds))
     folder = RunFolder(finished.path)
     folder.refuse_foreign_files()
     with folder.locked():

@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -15,8 +15,10 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress(task: str, total: int, unit: str = "images") -> Iterator[Callable[[int], None]]:
-    """Yields `advance(n)`. A terminal gets a bar, and a log a line now and then."""
+def progress(
+    task: str, total: int, unit: str = "images", values: Mapping[str, float] | None = None
+) -> Iterator[Callable[[int], None]]:
+    """Yields `advance(n)`. A terminal gets a bar, and a log a line now and then, with the current `values`."""
     start = logged = time.monotonic()
     done = 0
 
@@ -27,7 +29,9 @@ def progress(task: str, total: int, unit: str = "images") -> Iterator[Callable[[
             left = f"took {timedelta(seconds=round(elapsed))}"
         else:
             left = f"{timedelta(seconds=round((total - done) / rate)) if rate else '?'} left"
-        return f"{done:,}/{total:,} {unit}, {rate:,.{0 if rate > 10 else 1}f}/s, {left}"
+        return f"{done:,}/{total:,} {unit}, {rate:,.{0 if rate > 10 else 1}f}/s, {left}" + "".join(
+            f", {name} {value:.3g}" for name, value in (values or {}).items()
+        )
 
     def log(count: int) -> None:
         nonlocal done, logged

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import cv2
 import numpy as np
 
 from augforge.data.records import Record
@@ -27,16 +28,16 @@ class Crop:
         return [self.record.digest, self.box, self.label]
 
 
-def _with_margin(box: np.ndarray, record: Record) -> tuple[int, int, int, int]:
+def with_margin(box: np.ndarray, width: int, height: int) -> tuple[int, int, int, int]:
     pad = (box[2:] - box[:2]) * MARGIN
     left, top = np.maximum(np.floor(box[:2] - pad), 0)
-    right, bottom = np.minimum(np.ceil(box[2:] + pad), (record.width, record.height))
+    right, bottom = np.minimum(np.ceil(box[2:] + pad), (width, height))
     return int(left), int(top), int(right), int(bottom)
 
 
 def object_crops(records: Sequence[Record]) -> list[Crop]:
     return [
-        Crop(record, _with_margin(box, record), int(label))
+        Crop(record, with_margin(box, record.width, record.height), int(label))
         for record in records
         if record.boxes
         for box, label in zip(record.boxes.xyxy, record.boxes.labels, strict=True)
@@ -69,8 +70,11 @@ def crop_pixels(crops: Sequence[Crop]) -> Iterator[np.ndarray]:
             yield image[top:bottom, left:right]
 
 
-def read_crops(crops: Sequence[Crop]) -> Iterator[bytes]:
+def read_crops(crops: Sequence[Crop], side: int | None = None) -> Iterator[bytes]:
     """Encoded, which is how features are cached. Whole frames keep their bytes."""
+    if side:
+        squeezed = (cv2.resize(pixels, (side, side), interpolation=cv2.INTER_AREA) for pixels in crop_pixels(crops))
+        return (encode(pixels, lossless=False) for pixels in squeezed)  # as JPEG, like a sampler's outputs
     if all(crop.box is None for crop in crops):
         return (crop.record.read() for crop in crops)
     return (encode(pixels, lossless=True) for pixels in crop_pixels(crops))

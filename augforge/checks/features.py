@@ -10,8 +10,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from augforge.checks.weights import MOBILENET, fid_weights, hub_weights
+from augforge.checks.weights import MOBILENET, fid_weights
 from augforge.images import decode
+from augforge.plugin import hub_weights
 from augforge.progress import progress
 from augforge.seeds import digest
 from augforge.storage import cache_dir
@@ -51,7 +52,8 @@ class Features:
                 query = f"SELECT key, vector FROM features WHERE key IN ({','.join('?' * len(keys))})"
                 known = dict(store.execute(query, keys))
                 if missing := {key: data for key, data in zip(keys, batch, strict=True) if key not in known}:
-                    made = dict(zip(missing, map(np.ndarray.tobytes, self._compute(missing.values())), strict=True))
+                    computed = self.compute(map(decode, missing.values()))
+                    made = dict(zip(missing, map(np.ndarray.tobytes, computed), strict=True))
                     with store:
                         store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made.items())
                     known |= made
@@ -74,10 +76,11 @@ class Features:
             network = Pretrained(HUB[self.name], self.weights, 128)
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def _compute(self, images: Iterable[bytes]) -> np.ndarray:
+    def compute(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        """One batch, without the cache."""
         import torch
 
         with torch.inference_mode():
-            batch = torch.stack([self._network.prepare(decode(data)) for data in images])
+            batch = torch.stack([self._network.prepare(image) for image in images])
             features = self._network(batch.to(self.device, memory_format=torch.channels_last))
         return np.asarray(features.float().cpu().numpy())

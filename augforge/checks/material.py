@@ -11,6 +11,7 @@ import numpy as np
 
 from augforge.boxes import Boxes
 from augforge.data.records import Record
+from augforge.engine.fit_folder import seen_by
 from augforge.engine.plan import SOURCES
 from augforge.engine.run import Run
 from augforge.images import portable, probe
@@ -37,6 +38,11 @@ class Material:
         for record in self.split("train"):
             branches[record.columns["branch"]].append(record)
         return branches
+
+    @cached_property
+    def fitted_on(self) -> list[Record]:
+        """What the run's fits saw beside its sources. These have thumbnails, and no files."""
+        return seen_by([self.run.path / folder for folder in self.run.manifest["fits"].values()], self.sources)
 
     def _record(self, row: dict[str, Any]) -> Record:
         data, suffix = portable(row["image"]["bytes"])

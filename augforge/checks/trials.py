@@ -6,14 +6,13 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-import numpy as np
 from pydantic import Field
 
 from augforge.checks.material import Material, material_of
 from augforge.checks.verdict import MAX_SEEDS
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source
-from augforge.data.splits import deal, find_copies
+from augforge.data.splits import deal, near_any
 from augforge.devices import core_count
 from augforge.engine.build import build
 from augforge.engine.folder import RunFolder
@@ -97,10 +96,8 @@ def _trial(material: Material, held_out: list[Record], options: TrialOptions) ->
     # The run has marked twins of its sources. An output can be a twin too, though its source is not.
     # Names are left out: an output shares its source's, and was compared under it when the run was built.
     seen = {record.digest: replace(record, id="") for records in arms.values() for record in records}
-    pooled = [*seen.values(), *held_out]
-    _, touches = find_copies(pooled, np.arange(len(pooled)) < len(seen))
-    for record, touched in zip(held_out, touches[len(seen) :], strict=True):
-        record.leaked |= bool(touched)
+    for record, near in zip(held_out, near_any(held_out, [*seen.values(), *material.fitted_on]), strict=True):
+        record.leaked |= near
     return Trial(arms, held_out, material)
 
 

@@ -70,14 +70,16 @@ def run(
 
 def _show_counts(finished: "Run") -> None:
     manifest = finished.manifest
-    columns = ("rows", "boxes", "boxes_clipped", "boxes_dropped", "redrawn", "skipped")
+    columns = ("rows", "boxes", "boxes_clipped", "boxes_dropped", "redrawn", "rejected", "skipped")
     rows = [[f"train/{name}", *(counts[key] for key in columns)] for name, counts in manifest["branches"].items()]
     held_out = {split: counts for split, counts in manifest["splits"].items() if split != "train"}
-    rows += [[split, counts["rows"], counts["boxes"], "", "", "", ""] for split, counts in held_out.items()]
+    rows += [[split, counts["rows"], counts["boxes"], *[""] * 5] for split, counts in held_out.items()]
     show_table(["", *(key.removeprefix("boxes_") for key in columns)], rows)
     for name, counts in manifest["branches"].items():
         if counts["unchanged"]:
             show(f"{name}: {plural(counts['unchanged'], 'output')} equal to the source, as no transform changed it.")
+    for step, folder in manifest["fits"].items():
+        show(f"{step}: its fit is in {finished.path / folder}")
     if manifest["skipped"]:
         show("run.json lists the skipped outputs, with reasons.")
     for split, counts in held_out.items():

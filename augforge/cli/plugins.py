@@ -53,10 +53,10 @@ def _describe(offer: "Offer") -> dict[str, Any]:
 
 
 def _show_one(plugin: Any) -> None:
-    from augforge.recipe.reference import listed
+    from augforge.recipe.reference import listed_in_depth
 
     show("{name} ({kind}, from {distribution} {version})\n{summary}\n".format_map(plugin))
-    for option in listed(plugin["options"]):
+    for option in listed_in_depth(plugin["options"]):
         default = option.default if option.default == "required" else option.default and f"default {option.default}"
         show(f"  {option.name}: {option.type}{default and f' ({default})'}")
         if option.description:

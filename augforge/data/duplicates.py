@@ -98,6 +98,11 @@ def _poses(picture: np.ndarray) -> Iterator[np.ndarray]:
         yield from (turned, turned[..., ::-1], turned[..., ::-1, :], turned[..., ::-1, ::-1])
 
 
+def best_correlation(picture: np.ndarray, units: np.ndarray) -> float:
+    """Of one thumbnail, in any pose, with any of many that have been through `unit`."""
+    return float((units.reshape(len(units), -1) @ np.reshape(list(_poses(unit(picture))), (8, -1)).T).max())
+
+
 def _confirm(pictures: np.ndarray, left: np.ndarray, right: np.ndarray, threshold: float) -> Pairs:
     (rows, row_of), (columns, column_of) = (np.unique(side, return_inverse=True) for side in (left, right))
     first, second = unit(pictures[rows]), unit(pictures[columns])

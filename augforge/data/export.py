@@ -48,7 +48,11 @@ def export(
         if (record.columns.get("id"), record.digest) not in rejected
     ]
     # An empty label file would teach "nothing here".
-    usable = [(split, record) for split, record in placed if record.boxes is not None or not source.has_boxes]
+    usable = [
+        (split, record)
+        for split, record in placed
+        if record.boxes is not None or not source.has_boxes or (record.label is not None and not writer.needs_boxes)
+    ]
     chosen = [(split, record) for split, record in usable if not (drop_leaked and record.leaked)]
     stems = safe_names(_name(record) for _, record in chosen)
     items = [Item(record, split, name) for (split, record), name in zip(chosen, stems, strict=True)]

@@ -88,6 +88,13 @@ def image_set(name: str) -> Source:
     return Source(name, chosen, [], splits, problems, [reading.keep_alive])
 
 
+def outside_images(name: str, limit: int | None, seed: int) -> Source:
+    """Images for a step to learn from. A dataset's held-out splits are used only when one is named."""
+    source = image_set(name)
+    records = source.splits.get("train") or source.records()
+    return replace(source, splits={"train": sample_of(records, limit, seed)})
+
+
 def sample_of(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
     """A seeded choice, in the given order. A larger limit keeps all that a smaller one chose."""
     if limit is None or limit >= len(items):

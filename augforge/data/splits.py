@@ -39,6 +39,14 @@ def find_copies(records: Sequence[Record], in_train: np.ndarray, threshold: floa
     return groups, touches[distinct[twin_of]]
 
 
+def near_any(records: Sequence[Record], seen: Sequence[Record]) -> list[bool]:
+    """For each record, whether it has a near-duplicate in `seen`."""
+    if not seen:
+        return [False] * len(records)
+    _, touches = find_copies([*seen, *records], np.arange(len(seen) + len(records)) < len(seen))
+    return list(map(bool, touches[len(seen) :]))
+
+
 def mark_groups(source: Source, options: SplitOptions | None) -> None:
     """Set each record's `group`, and `leaked` on held-out records that have a near-duplicate in train."""
     records = source.records()

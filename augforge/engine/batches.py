@@ -11,21 +11,16 @@ from augforge.sample import Sample
 
 def apply_batch(step: BatchTransform, samples: Sequence[Sample], draws: Sequence[Draw], device: str) -> list[Sample]:
     """All samples have one size."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # rounding depends on how an array is shared out among threads
-    try:
-        with torch.no_grad():
-            pixels = torch.from_numpy(np.stack([sample.image for sample in samples])).to(device)
-            images = pixels.permute(0, 3, 1, 2).contiguous().float().div_(255)
-            result = step.apply(Batch(images, [sample.boxes for sample in samples]), draws)
-            if not isinstance(result, Batch) or not len(result.images) == len(result.boxes) == len(samples):
-                raise ValueError(f"it must return a Batch of {len(samples)} images and as many Boxes")
-            return [
-                Sample(_pixels(image), boxes, sample.label)
-                for image, boxes, sample in zip(result.images, result.boxes, samples, strict=True)
-            ]
-    finally:
-        torch.set_num_threads(threads)
+    with torch.no_grad():
+        pixels = torch.from_numpy(np.stack([sample.image for sample in samples])).to(device)
+        images = pixels.permute(0, 3, 1, 2).contiguous().float().div_(255)
+        result = step.apply(Batch(images, [sample.boxes for sample in samples]), draws)
+        if not isinstance(result, Batch) or not len(result.images) == len(result.boxes) == len(samples):
+            raise ValueError(f"it must return a Batch of {len(samples)} images and as many Boxes")
+        return [
+            Sample(_pixels(image), boxes, sample.label)
+            for image, boxes, sample in zip(result.images, result.boxes, samples, strict=True)
+        ]
 
 
 def _pixels(image: torch.Tensor) -> np.ndarray:

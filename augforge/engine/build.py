@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from augforge.data.records import Source
+from augforge.data.splits import near_any
 from augforge.engine.executor import run_all
-from augforge.engine.fit import HISTORY, fitted
+from augforge.engine.fit import fitted
+from augforge.engine.fit_folder import seen_by
 from augforge.engine.folder import RunFolder, read_manifest
 from augforge.engine.plan import SOURCES, Planner, Shard, library_versions
 from augforge.engine.shard import COUNTS, Tally, build_shard, read_tally
@@ -41,6 +43,7 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
 
 def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, Any], workers: int, device: str) -> None:
     recipe = fitted(recipe, source, device)
+    _mark_what_fits_saw(recipe, source)
     planner = Planner(recipe, source, device)
     folder.adopt_shards()
     built = _complete(planner.plan(), folder, workers)
@@ -82,12 +85,20 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
         "source_files": source_files,
         "splits": splits,
         "branches": {branch.name: _total(built, "train", branch) for branch in recipe.branches},
-        "fits": {dotted(step.at): folder.keep_history(step.fit / HISTORY) for step in recipe.steps if step.fit},
+        "fits": {dotted(step.at): folder.keep_fit(step.name, step.fit) for step in recipe.steps if step.fit},
         "skipped": [{"branch": shard.branch.name, **each} for shard, tally in built for each in tally.skipped],
         "problems": [problem.as_json() for problem in source.problems],
     }
     rows = {split: counts["rows"] for split, counts in splits.items()}
     folder.publish(card(files, rows), manifest)
+
+
+def _mark_what_fits_saw(recipe: Recipe, source: Source) -> None:
+    """A fit may have seen more than the training split: another image set, or an earlier run's data."""
+    seen = seen_by([step.fit for step in recipe.steps if step.fit], source.splits["train"])
+    held_out = [record for split, records in source.splits.items() if split != "train" for record in records]
+    for record, near in zip(held_out, near_any(held_out, seen), strict=True):
+        record.leaked |= near
 
 
 def _complete(shards: list[Shard], folder: RunFolder, workers: int) -> Built:

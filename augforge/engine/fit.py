@@ -1,28 +1,32 @@
 """Fit trainable steps on the training split, once for each plugin, options, data and seed."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import save_file
 
+from augforge.data.load import outside_images, sample_of
 from augforge.data.records import Record, Source
-from augforge.errors import AugforgeError, UserError
+from augforge.engine.calling import ready
+from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, describe_fit
+from augforge.engine.pipeline import NO_SOURCE, Pipeline
+from augforge.engine.plan import settings_for
+from augforge.errors import AugforgeError, OptionError, UserError, plural
 from augforge.images import decode
-from augforge.plugin import Trainable, Training
+from augforge.plugin import Outline, Trainable, Training
 from augforge.progress import say
 from augforge.recipe.document import dotted
 from augforge.recipe.load import Recipe
-from augforge.recipe.schema import Step
+from augforge.recipe.schema import Branch, Step
 from augforge.sample import Sample
 from augforge.seeds import derive_seed, fingerprint
-from augforge.storage import cache_dir, cached_folder, write_json
-
-STATE_FILE = "state.safetensors"
-HISTORY = "history"
+from augforge.storage import cache_dir, cached_folder
 
 
 class Samples(Sequence[Sample]):
@@ -39,48 +43,95 @@ class Samples(Sequence[Sample]):
         return Sample(decode(record.read()).copy(), record.boxes and record.boxes.copy(), record.label)
 
 
-def ready(step: Step, classes: Sequence[str], device: str) -> Any:
-    """The step's augmenter, with its fit loaded if it has one."""
-    augmenter = step.build()
-    augmenter.classes, augmenter.device = classes, device if augmenter.uses_device else "cpu"
-    if step.fit:
-        augmenter.load(load_file(step.fit / STATE_FILE))
-    return augmenter
-
-
 def fitted(recipe: Recipe, source: Source, device: str) -> Recipe:
-    """The recipe with a `fit` on each trainable step."""
-    records = next(iter(source.splits.values()))
+    """The recipe with a `fit` on each trainable step. All that they need is found before the first one starts."""
+    fitter = Fitter(recipe, source, device)
+    branches = [replace(each, steps=tuple(map(fitter.prepared, each.steps))) for each in recipe.branches]
+    return replace(recipe, branches=tuple(map(fitter.fitted, branches)))
 
-    def fit(step: Step) -> Step:
+
+class Fitter:
+    def __init__(self, recipe: Recipe, source: Source, device: str) -> None:
+        self.recipe, self.source, self.device = recipe, source, device
+        self.records = next(iter(source.splits.values()))
+        self.outside: dict[Any, Source] = {}
+
+    @contextmanager
+    def _at(self, step: Step, doing: str) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            inner = error.at if isinstance(error, OptionError) else ()
+            raise UserError(f"{self.recipe.document.locate((*step.at, *inner))}: {error}") from error
+        except Exception as error:
+            raise AugforgeError(f"{dotted(step.at)} failed to {doing}: {type(error).__name__}: {error}") from error
+
+    def prepared(self, step: Step) -> Step:
         if not issubclass(step.plugin, Trainable):
             return step
-        augmenter = ready(step, source.classes, device)
-        depends_on = {"plugin": step.name, "code": step.code, "versions": step.versions(), "seed": recipe.seed}
+        source, names = self.source, [branch.name for branch in self.recipe.branches]
+        with self._at(step, "prepare"):
+            augmenter = ready(step, source.classes, self.device)
+            augmenter.prepare(Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels))
+            if earlier := augmenter.earlier_fit():
+                ready(step := replace(step, fit=adopt_fit(earlier, step.name)), source.classes, self.device)
+                return step
+            for wanted in set(augmenter.image_sets().values()) - self.outside.keys():
+                self.outside[wanted] = outside_images(wanted.path, wanted.limit, self.recipe.seed)
+        return step
+
+    def fitted(self, branch: Branch) -> Branch:
+        done = replace(branch, steps=())
+        for step in branch.steps:
+            if issubclass(step.plugin, Trainable) and not step.fit:
+                step = replace(step, fit=self._fit(step, done))
+            done = replace(done, steps=(*done.steps, step))
+        return done
+
+    def _fit(self, step: Step, before: Branch) -> Path:
+        augmenter, seed = ready(step, self.source.classes, self.device), self.recipe.seed
+        sets = {name: self.outside[wanted].records() for name, wanted in augmenter.image_sets().items()}
+        depends_on = {"plugin": step.name, "code": step.code, "versions": step.versions(), "seed": seed}
         depends_on |= {"options": augmenter.fit_options(), "device": augmenter.device.partition(":")[0]}
-        depends_on |= {"classes": source.classes, "images": [record.labelled_picture() for record in records]}
+        depends_on |= {"classes": self.source.classes}
+        depends_on |= {"images": fingerprint([record.labelled_picture() for record in self.records])}
+        depends_on |= {"image_sets": {name: fingerprint([each.digest for each in sets[name]]) for name in sets}}
+        if augmenter.inputs_wanted:
+            depends_on["inputs"] = fingerprint([each.identity() for each in before.steps], str(self.recipe.boxes))
         key = fingerprint(depends_on)
 
         def fill(folder: Path) -> None:
-            say(f"Fitting {dotted(step.at)} on {len(records):,} training images. The fit is cached.")
+            others = "".join(f" and {plural(len(records), f'{name} image')}" for name, records in sets.items())
+            say(f"Fitting {dotted(step.at)} on {plural(len(self.records), 'training image')}{others}. It is cached.")
+            inputs = self._inputs(before, augmenter.inputs_wanted)
             work = cache_dir("fitting") / key  # unlike `folder`, it outlives a kill
-            try:
-                fit_into(folder, augmenter, Samples(records), derive_seed(recipe.seed, "fit"), work)
-            except Exception as error:
-                if isinstance(error, UserError):
-                    raise UserError(f"{recipe.document.locate(step.at)}: {error}") from error
-                raise AugforgeError(f"{dotted(step.at)} failed to fit: {type(error).__name__}: {error}") from error
-            write_json(folder / "fit.json", depends_on)
+            with self._at(step, "fit"):
+                outside = {name: Samples(records) for name, records in sets.items()}
+                fit_into(folder, augmenter, Samples(self.records), outside, inputs, derive_seed(seed, "fit"), work)
+            describe_fit(folder, depends_on, list(chain(self.records, *sets.values())))
 
-        return replace(step, fit=cached_folder("fits", key, fill))
+        return cached_folder("fits", key, fill)
 
-    return replace(recipe, branches=tuple(replace(each, steps=tuple(map(fit, each.steps))) for each in recipe.branches))
+    def _inputs(self, before: Branch, count: int) -> Iterator[Sample]:
+        """Draws of their own from the earlier steps, which the dataset will not repeat."""
+        records = sample_of(self.records, count, self.recipe.seed)
+        work = [(NO_SOURCE, range(count))] if before.sampled else [(record, range(1)) for record in records]
+        pipeline = Pipeline(replace(before, name=""), settings_for(self.recipe, self.source, self.device))
+        yield from (output.sample for output in pipeline.run(work) if output.ruling)
 
 
-def fit_into(folder: Path, augmenter: Trainable, samples: Sequence[Sample], seed: int, work: Path) -> None:
+def fit_into(
+    folder: Path,
+    augmenter: Trainable,
+    samples: Sequence[Sample],
+    image_sets: Mapping[str, Sequence[Sample]],
+    inputs: Iterable[Sample],
+    seed: int,
+    work: Path,
+) -> None:
     for name in ("scratch", HISTORY):
         (work / name).mkdir(parents=True, exist_ok=True)
-    state = augmenter.fit(Training(samples, seed, work / "scratch", work / HISTORY))
+    state = augmenter.fit(Training(samples, image_sets, inputs, seed, work / "scratch", work / HISTORY))
     if not hasattr(state, "items") or not all(isinstance(each, np.ndarray | np.generic) for each in state.values()):
         raise ValueError("fit must return a dict of numpy arrays")
     if spoilt := [name for name, each in state.items() if not np.isfinite(each).all()]:

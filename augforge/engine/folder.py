@@ -12,9 +12,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from augforge.data.tree import RUN_MARK
+from augforge.data.writers.items import safe_names
 from augforge.engine.table import FORMAT_VERSION, MARK
 from augforge.errors import UserError
-from augforge.storage import link_or_copy, write_json
+from augforge.storage import appearing, link_or_copy, write_json
 
 REPORT = "report.html"
 SHARD_NAME = re.compile(r"(train|validation|test|sources)-[0-9a-f]{32}\.parquet")
@@ -90,10 +91,13 @@ class RunFolder:
             if SHARD_NAME.fullmatch(path.name) and not (self.shards / path.name).exists():
                 link_or_copy(path, self.shards / path.name)
 
-    def keep_history(self, history: Path) -> str:
-        """A copy of a fit's losses and pictures, which the report needs after the cache is gone."""
-        kept = self.private / "fits" / history.parent.name
-        shutil.copytree(history, kept, dirs_exist_ok=True)
+    def keep_fit(self, plugin: str, fit: Path) -> str:
+        """A copy that outlives the cache. Earlier ones stay, as another recipe's `weights:` may name them."""
+        kept = self.path / "fits" / f"{safe_names([plugin])[0]}-{fit.name[:12]}"
+        if not kept.exists():
+            kept.parent.mkdir(exist_ok=True)
+            with appearing(kept) as partial:
+                shutil.copytree(fit, partial)
         return kept.relative_to(self.path).as_posix()
 
     def publish(self, card: str, manifest: dict[str, Any]) -> None:

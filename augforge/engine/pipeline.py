@@ -1,18 +1,18 @@
-"""Apply a branch's steps to sources, drawing again until the box policy is met."""
+"""Apply a branch's steps to sources, drawing again until the steps and the box policy accept the result."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from augforge.data.records import Record
-from augforge.engine.fit import ready
-from augforge.engine.policy import Ruling, judge, validated
+from augforge.engine.calling import call, ready
+from augforge.engine.policy import Ruling, judge
 from augforge.errors import AugforgeError, UserError
 from augforge.images import decode
-from augforge.plugin import BatchTransform, Draw, Sampler, Transform
+from augforge.plugin import Draw, Sampler, Transform
 from augforge.recipe.document import dotted
 from augforge.recipe.schema import BoxPolicy, Branch, Step
 from augforge.sample import Sample
@@ -48,6 +48,8 @@ class Output:
     attempt: int = 0
     ruling: Ruling | None = None
     failure: str | None = None
+    rejection: str | None = None  # of this attempt, by a step
+    rejections: int = 0
 
     @property
     def untouched(self) -> bool:
@@ -59,23 +61,6 @@ class Output:
             and np.array_equal(before[middle], after[middle])
             and np.array_equal(before, after)
         )
-
-
-def call(augmenter: Any, samples: Sequence[Sample], draws: Sequence[Draw]) -> list[Sample]:
-    """Any kind of augmenter's validated results. The samples have one size; a sampler ignores them."""
-    count = len(augmenter.classes)
-    if isinstance(augmenter, Sampler):
-        made = list(augmenter.sample(draws))
-        if len(made) != len(draws):
-            raise ValueError(f"it must return one Sample for each of the {len(draws)} draws, not {len(made)}")
-        return [validated(each, None, count) for each in made]
-    if isinstance(augmenter, BatchTransform):
-        from augforge.engine.batches import apply_batch
-
-        made = apply_batch(augmenter, samples, draws, augmenter.device)
-    else:
-        made = list(map(augmenter.apply, samples, draws))
-    return [validated(*pair, count) for pair in zip(made, samples, strict=True)]
 
 
 class Pipeline:
@@ -107,16 +92,19 @@ class Pipeline:
                 source = output.source  # copied, so that a step that works in place harms no other output
                 boxes = None if source.boxes is None else source.boxes.copy()
                 output.sample = Sample(source.image.copy(), boxes, source.label)
-                output.attempt, output.trace = attempt, []
+                output.attempt, output.trace, output.rejection = attempt, [], None
             for index in range(len(self.augmenters)):
-                self._step(index, [output for output in pending if not output.failure])
+                self._step(index, [output for output in pending if not (output.failure or output.rejection)])
             pending = [output for output in pending if not output.failure]
             for output in pending:
-                output.ruling = judge(output.source.boxes, output.sample.boxes, self.settings.boxes)
+                if output.rejection:
+                    output.rejections += 1
+                else:
+                    output.ruling = judge(output.source.boxes, output.sample.boxes, self.settings.boxes)
             if not (pending := [output for output in pending if not output.ruling]):
                 break
         for output in pending:
-            output.failure = "every draw lost all boxes, or left a visible object without one"
+            output.failure = output.rejection or "every draw lost all boxes, or left a visible object without one"
         return batch
 
     def _draw(self, index: int, output: Output) -> Draw | None:
@@ -150,6 +138,7 @@ class Pipeline:
             return
         for (output, draw), result in zip(group, results, strict=True):
             output.sample = result
+            output.rejection = draw.rejection and f"{step.name} rejected it: {draw.rejection}"
             if isinstance(augmenter, Sampler):  # the policy compares the end result with this
                 output.source = Sample(result.image, result.boxes and result.boxes.copy(), result.label)
             output.trace.append({"step": step.name, "drawn": draw.drawn})

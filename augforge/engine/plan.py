@@ -97,9 +97,7 @@ class Planner:
         settings = self.settings if branch.uses_device else replace(self.settings, device="cpu")
         identity: list[object] = [FORMAT_VERSION, library_versions(), self.layout.schema_json(), split, branch.name]
         if branch.steps:
-            identity += [
-                [step.resolved(), step.versions(), step.code, step.fit and step.fit.name] for step in branch.steps
-            ]
+            identity += [step.identity() for step in branch.steps]
             identity += [settings.seed, settings.boxes.model_dump(), settings.skip_errors]
             identity += [settings.device.partition(":")[0], self.recipe.images.model_dump()]
         for part in _cut(work, 1 if branch.steps else PLAIN_SHARD_FACTOR):

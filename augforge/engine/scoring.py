@@ -14,13 +14,6 @@ from augforge.seeds import fingerprint
 from augforge.storage import write_json
 
 
-def outline_of(
-    counts: Mapping[str, Mapping[str, int]], branches: Sequence[str], classes: Sequence[str], boxes: bool, labels: bool
-) -> Outline:
-    clean = {split: each["sources"] - each["leaked"] for split, each in counts.items()}
-    return Outline(clean, {split: each["labelled"] for split, each in counts.items()}, branches, classes, boxes, labels)
-
-
 def prepare_checks(recipe: Recipe, outline: Outline) -> dict[str, str]:
     """The checks to leave out, with reasons. Only a shipped recipe, which must work in any install, has any."""
     faults, left_out = Faults(recipe.document), {}

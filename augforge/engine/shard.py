@@ -19,7 +19,7 @@ from augforge.storage import appearing
 
 ROW_GROUP_BYTES = 16_000_000
 TALLY_KEY = "augforge"
-COUNTS = ("rows", "boxes", "boxes_clipped", "boxes_dropped", "redrawn", "skipped", "unchanged")
+COUNTS = ("rows", "boxes", "boxes_clipped", "boxes_dropped", "redrawn", "rejected", "skipped", "unchanged")
 Row = dict[str, Any]
 
 
@@ -76,14 +76,14 @@ def _plain_rows(shard: Shard) -> Iterator[Row]:
 
 def _augmented_rows(shard: Shard, tally: Tally) -> Iterator[Row]:
     for output in Pipeline(shard.branch, shard.settings).run(shard.work):
+        tally.add(rejected=output.rejections)
         if not (ruling := output.ruling):
             tally.add(skipped=1)
             tally.skipped.append({"source_id": output.record.id or None, "copy": output.copy, "reason": output.failure})
             continue
         untouched, sample = output.untouched, output.sample
-        tally.add(
-            boxes_clipped=ruling.clipped, boxes_dropped=ruling.dropped, redrawn=output.attempt, unchanged=untouched
-        )
+        tally.add(boxes_clipped=ruling.clipped, boxes_dropped=ruling.dropped, unchanged=untouched)
+        tally.add(redrawn=output.attempt - output.rejections)
         data = output.data if untouched else _encode(shard, output)
         yield _row(shard, output.record, output.copy, data, ruling.boxes) | {
             "width": sample.width,

@@ -1,13 +1,15 @@
 """The public names for plugin authors. Nothing else in augforge is theirs to import, but for `augforge.testing`."""
 
 from augforge.boxes import Boxes
+from augforge.devices import has_bf16
 from augforge.errors import OptionError, UserError, suggest
 from augforge.plugin.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.plugin.check import Check, Outline, Table
 from augforge.plugin.draw import Draw
 from augforge.plugin.hooks import API_VERSION, hookimpl
 from augforge.plugin.options import Options, check_arguments, named_item
-from augforge.plugin.training import Trainable, Training
+from augforge.plugin.training import ImageSet, Trainable, Training
+from augforge.plugin.weights import hub_weights
 from augforge.sample import Sample
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "Boxes",
     "Check",
     "Draw",
+    "ImageSet",
     "OptionError",
     "Options",
     "Outline",
@@ -28,7 +31,9 @@ __all__ = [
     "Transform",
     "UserError",
     "check_arguments",
+    "has_bf16",
     "hookimpl",
+    "hub_weights",
     "named_item",
     "suggest",
 ]

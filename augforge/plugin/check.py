@@ -27,6 +27,19 @@ class Outline:
     has_boxes: bool
     has_labels: bool
 
+    @classmethod
+    def of(
+        cls,
+        counts: Mapping[str, Mapping[str, int]],
+        branches: Sequence[str],
+        classes: Sequence[str],
+        has_boxes: bool,
+        has_labels: bool,
+    ) -> "Outline":
+        clean = {split: each["sources"] - each["leaked"] for split, each in counts.items()}
+        labelled = {split: each["labelled"] for split, each in counts.items()}
+        return cls(clean, labelled, branches, classes, has_boxes, has_labels)
+
 
 @dataclass(frozen=True)
 class Table:

@@ -16,6 +16,7 @@ class Draw:
         self.seed = seed
         self.rng = np.random.default_rng(seed)
         self.drawn: list[dict[str, Any]] = []
+        self.rejection: str | None = None
 
     @contextmanager
     def seeded_torch(self) -> Iterator[None]:
@@ -29,6 +30,10 @@ class Draw:
     def record(self, /, **parameters: Any) -> None:
         """Add what was drawn to the output's trace. Large arrays, such as noise, are left out."""
         self.drawn.append(_plain(parameters))
+
+    def reject(self, reason: str) -> None:
+        """Discard this output. The engine counts it, and draws the whole branch again a bounded number of times."""
+        self.rejection = reason
 
 
 def _plain(value: Any) -> Any:

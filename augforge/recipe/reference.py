@@ -54,6 +54,17 @@ def listed(schema: dict[str, Any]) -> list[Option]:
     ]
 
 
+def listed_in_depth(schema: dict[str, Any]) -> list[Option]:
+    """With the options of each nested mapping after it, as `train.steps`."""
+    options = []
+    for option, (name, details) in zip(listed(schema), schema["properties"].items(), strict=True):
+        options.append(option)
+        for reference in (each["$ref"] for each in details.get("anyOf", [details]) if "$ref" in each):
+            if "properties" in (inner := schema["$defs"][reference.rpartition("/")[2]]):
+                options += [each._replace(name=f"{name}.{each.name}") for each in listed(inner)]
+    return options
+
+
 def _type(option: dict[str, Any]) -> str:
     if "anyOf" in option:
         return " | ".join(_type(each) for each in option["anyOf"] if each != NOTHING)

@@ -21,7 +21,7 @@ class BoxPolicy(Options):
     plain_size: float = Field(default=8.0, ge=0)
     """Draw again if a dropped box's object still shows this many pixels each way."""
     attempts: int = Field(default=10, ge=1, le=1000)
-    """Draws for one output before it is skipped."""
+    """Draws for one output, if the policy or a step rejects them, before it is skipped."""
 
 
 class ImageOptions(Options):
@@ -88,6 +88,10 @@ class Step:
         """The step as a recipe would write it, with every default filled in."""
         options = self.plugin.Options.model_validate(self.options).model_dump(mode="json")
         return {self.name: options if self.p == 1 else {"p": self.p, **options}}
+
+    def identity(self) -> list[object]:
+        """All about it that its outputs depend on."""
+        return [self.resolved(), self.versions(), self.code, self.fit and self.fit.name]
 
     def versions(self) -> dict[str, str]:
         libraries = {name: version_of(name) for name in self.plugin.libraries}

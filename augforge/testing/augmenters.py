@@ -9,9 +9,9 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from augforge.boxes import Boxes
+from augforge.engine.calling import call
 from augforge.engine.executor import ONE_THREAD, process_pool
-from augforge.engine.fit import STATE_FILE
-from augforge.engine.pipeline import call
+from augforge.engine.fit_folder import STATE_FILE
 from augforge.engine.policy import WHOLE
 from augforge.errors import UserError
 from augforge.plugin import Draw

@@ -8,9 +8,8 @@ import numpy as np
 
 from augforge import api
 from augforge.engine.run import Run
-from augforge.engine.scoring import outline_of
 from augforge.images import encode
-from augforge.plugin import OptionError, Table
+from augforge.plugin import OptionError, Outline, Table
 from augforge.testing.scenes import BOXES, CLASSES, HEIGHT, WIDTH, painted
 from augforge.testing.subject import Subject
 
@@ -38,7 +37,7 @@ class AnyCheck:
 
     def _score(self, run: Run) -> dict[str, Any]:
         check = self.subject.step.build()
-        check.prepare(outline_of(run.manifest["splits"], run.branches, run.classes, run.manifest["has_boxes"], False))
+        check.prepare(Outline.of(run.manifest["splits"], run.branches, run.classes, run.manifest["has_boxes"], False))
         try:
             return dict(json.loads(json.dumps(check.score(run, "cpu"), allow_nan=False)))
         except Exception as error:

@@ -10,8 +10,8 @@ from typing import Any, NoReturn
 import numpy as np
 from PIL import Image
 
-from augforge.engine.fit import fit_into, ready
-from augforge.engine.pipeline import call
+from augforge.engine.calling import call, ready
+from augforge.engine.fit import fit_into
 from augforge.plugin import Draw, Trainable
 from augforge.recipe.schema import Step
 from augforge.sample import Sample
@@ -43,7 +43,8 @@ class Subject:
     def fitted(self) -> tuple[Step, Any]:
         """A step with a new fit, and the instance that made it."""
         folder, trainer = Path(tempfile.mkdtemp(dir=self.folder.name)), ready(self._step(None), CLASSES, "cpu")
-        fit_into(folder, trainer, [painted(seed) for seed in range(12)], 0, folder / "work")
+        scenes, others = ([painted(seed) for seed in range(start, start + 12)] for start in (0, 100))
+        fit_into(folder, trainer, scenes, dict.fromkeys(trainer.image_sets(), others), others, 0, folder / "work")
         return self._step(folder), trainer
 
     def fresh(self) -> Any:

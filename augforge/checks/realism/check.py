@@ -1,32 +1,28 @@
 """The `fid` and `realism` checks: one measurement, with a quick and a full set of defaults."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
 from pydantic import Field
 
-from augforge.checks.crops import Crop, object_crops, read_crops
+from augforge.checks.crops import Crop, object_crops
 from augforge.checks.features import FeatureName, Features, weights_of
-from augforge.checks.material import material_of
-from augforge.checks.realism.distances import frechet_distance, kernel_distance, nearest_distance, precision_recall
+from augforge.checks.material import Material, material_of
+from augforge.checks.realism.comparison import Comparison
 from augforge.checks.realism.rows import place_rows
 from augforge.checks.trials import require_held_out
 from augforge.data.load import image_set, load, path_and_split
 from augforge.data.options import DataOptions
 from augforge.data.records import Record, Source
-from augforge.data.splits import mark_groups
+from augforge.data.splits import mark_groups, near_any
 from augforge.errors import UserError
 from augforge.plugin import Check, OptionError, Options, Outline
-from augforge.seeds import derive_seed
+from augforge.progress import say
 
 if TYPE_CHECKING:
     from augforge.engine.run import Run
-
-CLOSE_QUANTILE = 0.05
 
 
 class FidOptions(Options):
@@ -38,6 +34,8 @@ class FidOptions(Options):
     """Other real images to compare with, in place of the held-out split: any dataset, or DATA:SPLIT."""
     n: int = Field(default=600, ge=2, le=10_000)
     """At most this many images a side."""
+    size: int | None = Field(default=None, ge=16, le=2048)
+    """Squeeze every picture to this side first, to be fair to a generator of small pictures."""
     crops: bool = False
     """Also compare the objects' crops."""
     dinov2: bool = False
@@ -90,11 +88,11 @@ class Fid(Check):
         networks = [Features(name, device) for name in self.networks]
         with material_of(run) as material:
             held_out = [record for record in material.split(self.options.split) if not record.leaked]
-            real = self.reference.records() if self.reference else held_out
+            real = _unseen(self.reference, material) if self.reference else held_out
 
             def compare(cut: Callable[[Sequence[Record]], list[Crop]], what: str) -> dict[str, Any] | None:
                 branches = {name: cut(records) for name, records in material.branches.items()}
-                comparison = Comparison(networks, what, self.options.n)
+                comparison = Comparison(networks, what, self.options.n, self.options.size)
                 return comparison.of(branches, cut(real), cut(held_out or real), cut(material.sources))
 
             frames = compare(lambda records: [Crop(record, None, 0) for record in records], "frames")
@@ -121,69 +119,18 @@ class Realism(Fid):
     Options = RealismOptions
 
 
+def _unseen(reference: Source, material: Material) -> list[Record]:
+    records = reference.records()
+    unseen = [record for record, near in zip(records, near_any(records, material.fitted_on), strict=True) if not near]
+    if len(unseen) < 2:
+        raise UserError("a step was fitted on the reference images. Leave some out of its fit with `limit`.")
+    if len(unseen) < len(records):
+        say(f"note: a step was fitted on {len(records) - len(unseen):,} of the reference images. They are left out.")
+    return unseen
+
+
 def _describe(scores: Mapping[str, float]) -> str:
     dinov2 = f"  DINOv2 {scores['fd_dinov2']:6.0f}" if "fd_dinov2" in scores else ""
     close = f"  near a training image {scores['near_training']:4.0%}" if "near_training" in scores else ""
     cover = f"precision {scores['precision']:.2f}  recall {scores['recall']:.2f}"
     return f"FID {scores['fid']:5.1f}  KID {scores['kid']:7.4f}{dinov2}  {cover}{close}"
-
-
-class Comparison:
-    def __init__(self, networks: list[Features], what: str, limit: int) -> None:
-        self.inception, self.quick, *self.dinov2 = networks
-        self.what, self.limit = what, limit
-
-    def of(
-        self, branches: dict[str, list[Crop]], real: list[Crop], unseen: list[Crop], training: list[Crop]
-    ) -> dict[str, Any] | None:
-        """Every row has the same n, since these distances grow as the sample shrinks."""
-        branches = {name: crops for name, crops in branches.items() if len(crops) >= 2}
-        if not branches or len(real) < 2:
-            return None
-        reference, other = _halves(real)
-        n = min(self.limit, len(reference), len(other) or self.limit, *map(len, branches.values()))
-        reference = _sample(reference, n)
-        trained = self._features(self.quick, training, "training")
-        usual = (
-            nearest_distance(self._features(self.quick, _sample(unseen, self.limit), "held-out"), trained)
-            if unseen
-            else None
-        )
-        rows = {}
-        for name, crops in branches.items():
-            rows[name] = self._row(chosen := _sample(crops, n), reference, name)
-            if usual is not None:
-                distance = nearest_distance(self._features(self.quick, chosen, name), trained)
-                rows[name]["training_distance"] = float(np.median(distance) / max(np.median(usual), 1e-9))
-                rows[name]["near_training"] = float((distance < np.quantile(usual, CLOSE_QUANTILE)).mean())
-        floor = self._row(_sample(other, n), reference, "real") if other else None
-        return {"n": [n, n], "floor": floor, "branches": rows}
-
-    def _features(self, network: Features, crops: list[Crop], name: str) -> np.ndarray:
-        return network.of(read_crops(crops), len(crops), f"{name} {self.what} ({network.name})")
-
-    def _row(self, crops: list[Crop], reference: list[Crop], name: str) -> dict[str, float]:
-        def both(network: Features) -> tuple[np.ndarray, np.ndarray]:
-            return self._features(network, crops, name), self._features(network, reference, "reference")
-
-        made, real = both(self.inception)
-        row = {"fid": frechet_distance(made, real), "kid": kernel_distance(made, real)}
-        row["precision"], row["recall"] = precision_recall(made, real)
-        return row | ({"fd_dinov2": frechet_distance(*both(self.dinov2[0]))} if self.dinov2 else {})
-
-
-def _sample(crops: list[Crop], n: int) -> list[Crop]:
-    """Chosen by content, and left in their order so that each image is decoded once."""
-    ranks = sorted(range(len(crops)), key=lambda index: derive_seed(crops[index].key))
-    return [crops[index] for index in sorted(ranks[:n])]
-
-
-def _halves(real: list[Crop]) -> tuple[list[Crop], list[Crop]]:
-    """Two real sets with no group in common, or one if there are too few."""
-    groups = defaultdict(list)
-    for crop in real:
-        groups[crop.record.group].append(crop)
-    halves: tuple[list[Crop], list[Crop]] = [], []
-    for group in sorted(groups, key=derive_seed):
-        min(halves, key=len).extend(groups[group])
-    return halves if min(map(len, halves)) >= 2 else (real, [])

@@ -10,6 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
+from augforge.engine.fit_folder import HISTORY
 from augforge.engine.folder import REPORT
 from augforge.engine.review import count_rejected
 from augforge.engine.run import Run
@@ -53,7 +54,7 @@ def write_report(run: Run, checks: Sequence[Step]) -> None:
         after=sum(branches.values(), Tally()),
         sides=SIDES,
         rejected=count_rejected(run),
-        fits={step: fit_charts(run.path / folder, gallery) for step, folder in manifest["fits"].items()},
+        fits={step: fit_charts(run.path / folder / HISTORY, gallery) for step, folder in manifest["fits"].items()},
         sections={
             check.name: _section(check, scored[check.name], gallery)
             for check in checks

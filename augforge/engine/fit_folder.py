@@ -1,0 +1,75 @@
+"""A stored fit: its state, what it depends on, and a record of the images that it saw."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from augforge.data.duplicates import thumbnails
+from augforge.data.records import Record
+from augforge.errors import OptionError
+from augforge.seeds import digest, fingerprint
+from augforge.storage import cache_dir, cached_folder, write_json
+
+FIT_FORMAT = 1
+STATE_FILE, SEEN_FILE, ABOUT_FILE = FILES = "state.safetensors", "seen.safetensors", "fit.json"
+HISTORY = "history"
+
+
+def describe_fit(folder: Path, depends_on: Mapping[str, Any], seen: Sequence[Record]) -> None:
+    save_file({"thumbnails": thumbnails(seen)}, folder / SEEN_FILE)
+    about = {"format_version": FIT_FORMAT, **depends_on, "seen": [record.digest for record in seen]}
+    write_json(folder / ABOUT_FILE, about)
+
+
+def seen_by(fits: Iterable[Path], known: Sequence[Record]) -> list[Record]:
+    """Enough of each image that the fits saw to find its near-duplicates. Those in `known` are left out."""
+    seen: dict[str, np.ndarray] = {}
+    for folder in fits:
+        digests = json.loads((folder / ABOUT_FILE).read_bytes())["seen"]
+        seen |= zip(digests, load_file(folder / SEEN_FILE)["thumbnails"], strict=True)
+    for record in known:
+        seen.pop(record.digest, None)
+    return [Record("", "", key, 0, 0, None, None, thumbnail) for key, thumbnail in seen.items()]
+
+
+def adopt_fit(name: str, plugin: str) -> Path:
+    """An earlier fit, copied into the cache and named by its content."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = _download(name)
+    try:
+        about = json.loads((folder / ABOUT_FILE).read_bytes())
+        if about["format_version"] > FIT_FORMAT:
+            raise OptionError(f"{name} was made by a later augforge. Upgrade to load it.", ("weights",))
+        if about["plugin"] != plugin:
+            raise OptionError(f"{name} is a fit of {about['plugin']}, not of {plugin}.", ("weights",))
+        seen_by([folder], [])
+        load_file(folder / STATE_FILE)
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        message = f"{name} is not a whole fit ({error}). Give one of the folders under a run's fits/."
+        raise OptionError(message, ("weights",)) from error
+
+    def fill(copy: Path) -> None:
+        for file in FILES:
+            shutil.copyfile(folder / file, copy / file)
+
+    return cached_folder("fits", fingerprint([digest((folder / file).read_bytes()) for file in FILES]), fill)
+
+
+def _download(name: str) -> Path:
+    # A mistyped path is not sent to the Hub.
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) or Path(name).parent.is_dir():
+        raise OptionError(f'no folder "{name}".', ("weights",))
+    from huggingface_hub import snapshot_download
+
+    try:
+        return Path(snapshot_download(name, allow_patterns=list(FILES), cache_dir=cache_dir("hub")))
+    except Exception as error:
+        raise OptionError(f'no folder "{name}", and the Hub gave none: {error}', ("weights",)) from error
