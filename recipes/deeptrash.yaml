@@ -37,6 +37,20 @@ branches:
           transforms:
             - RandomGaussianBlur: {kernel_size: [5, 5], sigma: [0.1, 2.0], p: 1}
 
+  murky:
+    count: 600
+    steps:
+      # Learns the look of the murkiest third of the training images, and gives it to 600 of them. `target:` could
+      # name any unlabelled footage. An output in which an object did not survive is rejected. About 4 minutes.
+      - cyclegan: {target: {look: murky}, train: {steps: 1000}}
+
+  generated:
+    count: 200
+    steps:
+      - dcgan: {size: 64}  # new frames, without boxes; about 7 minutes
+      - filter: {keep: 0.8}  # rejects the least realistic, and near-copies of training images
+      - pseudo_label: {steps: 600}  # boxes from a detector, where it is sure; about 4 minutes
+
 # These are the defaults. If a box is dropped while its object still shows, the output is drawn again.
 boxes:
   min_visible: 0.2  # drop a box with less of its object in view

@@ -1,4 +1,4 @@
-# The built-in scenes: no download but the checks' weights. Try `augforge preview demo` too.
+# The built-in scenes: no download but pretrained weights. Try `augforge preview demo` too.
 seed: 0
 data: demo
 
@@ -23,6 +23,15 @@ branches:
             - RandomGaussianBlur: {kernel_size: [5, 5], sigma: [0.4, 1.4], p: 1}
             - RandomSaturation: {saturation: [0.5, 1], p: 0.7}
             - RandomGaussianNoise: {std: 0.015, p: 0.5}
+  # Both GANs train for seconds here, not the minutes that they need, so these two branches are only sketches.
+  cyclegan-sketch:
+    count: 80
+    steps:
+      - cyclegan: {target: {look: murky}, size: 120, patch: 64, width: 16, train: {steps: 150}}
+  dcgan-sketch:
+    count: 40
+    steps:
+      - dcgan: {size: 32, width: 16, train: {steps: 400}}
 
 checks:
   - fid: {features: inception-tv}

@@ -1,0 +1,8 @@
+"""Steps that judge other steps' outputs with the checks' networks, announced through the usual hook."""
+
+from augforge.plugin import hookimpl
+
+
+@hookimpl
+def augforge_augmenters() -> dict[str, str]:
+    return {"filter": "augforge.steps.filter:Filter", "pseudo_label": "augforge.steps.pseudo_label:PseudoLabel"}

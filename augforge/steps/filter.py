@@ -1,0 +1,110 @@
+"""The `filter` step."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from pydantic import Field
+
+from augforge.checks.crops import MIN_SIDE, with_margin
+from augforge.checks.features import Features, weights_of
+from augforge.checks.realism.distances import nearest_distance
+from augforge.data.duplicates import NEAR, best_correlation, unit
+from augforge.images import THUMBNAIL
+from augforge.plugin import Draw, ImageSet, OptionError, Options, Outline, Sample, Trainable, Training, Transform
+
+MAX_REAL = 5000
+FEATURE_SIDE = 128  # px; the network sees no more
+
+
+class FilterOptions(Options):
+    keep: float = Field(default=0.5, ge=0.1, le=1)
+    """The share of the earlier steps' outputs that is realistic enough."""
+    reference: str | None = None
+    """Real images to measure realism against, in place of the training split: any dataset, or DATA:SPLIT."""
+    crops: bool = False
+    """Compare with the training objects' crops, for a branch that makes crops."""
+    drop_copies: bool = True
+    """Reject near-duplicates of training images. An output that only changes its source's colours is one."""
+
+
+class Filter(Trainable, Transform):
+    """Keeps a branch's most realistic outputs, and rejects near-copies of training images."""
+
+    Options = FilterOptions
+    libraries = ("torch", "timm")
+    uses_device = True
+    inputs_wanted = 256
+    example = {"keep": 0.5}
+
+    @cached_property
+    def features(self) -> Features:
+        features = Features("mobilenet", self.device)
+        with Draw(0).seeded_torch():  # building a network draws its first weights from the global generator
+            features.compute([np.zeros((1, 1, 3), np.uint8)])
+        return features
+
+    def prepare(self, outline: Outline) -> None:
+        if self.options.crops and not outline.has_boxes:
+            raise OptionError("this data has no boxes to crop.", ("crops",))
+        weights_of("mobilenet")
+
+    def image_sets(self) -> dict[str, ImageSet]:
+        return {"reference": ImageSet(self.options.reference)} if self.options.reference else {}
+
+    def fit_options(self) -> Any:
+        return self.options.crops
+
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        made = [_within(sample.image, FEATURE_SIDE) for sample in training.inputs]
+        if not made:
+            raise OptionError("the earlier steps made nothing to filter.")
+        side = int(np.median([max(image.shape[:2]) for image in made]))  # or sharpness alone would tell real from made
+        thumbnails = [_thumbnail(image) for image in self._pictures(training.samples)]
+        if not thumbnails:
+            raise OptionError("the training split has no object to crop.", ("crops",))
+        outside = training.image_sets.get("reference")
+        real = self._pictures(training.samples) if outside is None else (sample.image for sample in outside)
+        stride = -(-len(thumbnails if outside is None else outside) // MAX_REAL)
+        vectors = self._vectors(_within(image, side) for image in islice(real, 0, None, stride))
+        distances = nearest_distance(self._vectors(made), vectors)
+        return {"real": vectors, "distances": distances, "thumbnails": np.stack(thumbnails)}
+
+    def _pictures(self, samples: Iterable[Sample]) -> Iterator[np.ndarray]:
+        for sample in samples:
+            if not self.options.crops:
+                yield sample.image
+            elif sample.boxes:
+                for box in sample.boxes.xyxy[sample.boxes.sizes.min(axis=1) >= MIN_SIDE]:
+                    left, top, right, bottom = with_margin(box, sample.width, sample.height)
+                    yield sample.image[top:bottom, left:right]
+
+    def _vectors(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        stream = iter(images)
+        return np.concatenate(list(map(self.features.compute, iter(lambda: list(islice(stream, 16)), []))))
+
+    def load(self, state: Mapping[str, np.ndarray]) -> None:
+        self.real, self.training = state["real"], unit(state["thumbnails"])
+        self.limit = np.quantile(state["distances"], self.options.keep) if self.options.keep < 1 else np.inf
+
+    def apply(self, sample: Sample, draw: Draw) -> Sample:
+        likeness = best_correlation(_thumbnail(sample.image), self.training)
+        distance = nearest_distance(self._vectors([_within(sample.image, FEATURE_SIDE)]), self.real)[0]
+        draw.record(real_distance=distance, training_correlation=likeness)
+        if self.options.drop_copies and likeness > NEAR:
+            draw.reject("it is a near-copy of a training image")
+        elif distance > self.limit:
+            draw.reject("it is among the least realistic")
+        return sample
+
+
+def _within(image: np.ndarray, side: int) -> np.ndarray:
+    height, width = image.shape[:2]
+    return np.asarray(Image.fromarray(image).resize((min(width, side), min(height, side)), Image.Resampling.BICUBIC))
+
+
+def _thumbnail(image: np.ndarray) -> np.ndarray:
+    return np.asarray(Image.fromarray(image).convert("L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX))

@@ -1,0 +1,41 @@
+"""`dcgan` on DeepTrash's frames: the default, the PGAN preset for about as long, and an untrained generator.
+
+Usage: dcgan.py [PGAN_STEPS]. Fits are cached, so the times hold only for a first run.
+"""
+
+import sys
+import tempfile
+import time
+from unittest.mock import patch
+
+from measure import dataset
+
+import augforge
+from augforge_gan.dcgan.step import Dcgan
+
+
+class Untrained(Dcgan):
+    def fit(self, training):
+        with patch("augforge_gan.dcgan.step.play"):
+            return super().fit(training)
+
+
+STEPS = {
+    "default": {"dcgan": {}},
+    "pgan": {"dcgan": {"preset": "pgan", "train": {"steps": int(sys.argv[1]) if len(sys.argv) > 1 else 280}}},
+    "untrained": {"untrained": {}},
+}
+
+with tempfile.TemporaryDirectory() as out:
+    branches, times = {}, {}
+    for name, step in STEPS.items():
+        branches[name], start = {"count": 1200, "steps": [step]}, time.process_time()
+        recipe = {"branches": branches, "checks": [{"fid": {"size": 64}}] if len(branches) == len(STEPS) else []}
+        run = augforge.run(recipe, dataset("deeptrash"), out, plugins=[Untrained], workers=1, overwrite=True)
+        times[name] = (time.process_time() - start) / 60
+    result = run.checks["fid"]
+
+print(f"{result['n'][0]} a side. Processor minutes: default {times['default']:.1f}, pgan {times['pgan']:.1f}")
+for name, row in {"real": result["floor"], **result["branches"]}.items():
+    share = row["kid"] / result["branches"]["untrained"]["kid"]
+    print(f"{name:10} {share:.2f} of the untrained KID;", ", ".join(f"{key} {value:.3f}" for key, value in row.items()))

@@ -1,0 +1,63 @@
+"""The UWCycleGAN paper's FID table, and how many objects survive, from the fits of a finished `uwcyclegan` run.
+
+Usage: fid_table.py RUN. Underwater images are those of the target that no fit saw, nor a near-duplicate of.
+"""
+
+import sys
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from augforge import Run
+from augforge.checks.features import Features
+from augforge.checks.material import material_of
+from augforge.checks.realism.distances import frechet_distance
+from augforge.data.load import image_set, sample_of
+from augforge.data.splits import near_any
+from augforge.engine.fit import Samples
+from augforge.engine.fit_folder import STATE_FILE
+from augforge.images import encode
+from augforge.plugin import Draw
+from augforge_gan.cyclegan.options import CycleGanOptions
+from augforge_gan.cyclegan.step import CycleGan
+from augforge_gan.cyclegan.survival import survival
+from augforge_gan.pictures import object_crop, usable_objects
+
+run, inception = Run(sys.argv[1]), Features("inception-tv", "cpu")
+
+
+def translated(samples, branch, direction):
+    """First draws, before any is rejected."""
+    step = CycleGan(CycleGanOptions(direction=direction))
+    step.load(load_file(run.path / run.manifest["fits"][f"branches.{branch}.steps[0].cyclegan"] / STATE_FILE))
+    return [step.apply(sample, Draw(seed)) for seed, sample in enumerate(samples)]
+
+
+def features(samples):
+    return inception.of((encode(sample.image, lossless=False) for sample in samples), len(samples), "a set")
+
+
+with material_of(run) as material:
+    target = image_set(run.manifest["recipe"]["branches"]["frames"]["steps"][0]["cyclegan"]["target"]["path"]).records()
+    unseen = [each for each, near in zip(target, near_any(target, material.fitted_on), strict=True) if not near]
+    n = min(len(unseen), len(material.sources))
+    water, lab, classical = (
+        list(Samples(sample_of(each, n, 0))) for each in (unseen, material.sources, material.branches["classical"])
+    )
+
+frames = translated(lab, "frames", "forward")
+crops = [object_crop(each, Draw(seed).rng.choice(usable_objects(each))) for seed, each in enumerate(lab) if each.boxes]
+PAIRS = {
+    "lab / underwater": (lab, water),
+    "lab translated to underwater / underwater": (frames, water),
+    "classical copies of lab / underwater": (classical, water),
+    "underwater translated to lab / lab": (translated(water, "frames", "reverse"), lab),
+    "lab, there and back / lab": (translated(lab, "frames", "round-trip"), lab),
+    "lab crops / underwater": (crops, water),
+    "lab crops translated to underwater / underwater": (translated(lab, "crops", "forward"), water),
+}
+print(f"{n} a side")
+for name, sides in PAIRS.items():
+    print(f"{name:50} {frechet_distance(*map(features, sides)):6.1f}")
+scores = [survival(old.image, new.image, box) for old, new in zip(lab, frames, strict=True) for box in old.boxes.xyxy]
+print(f"{np.mean(np.array(scores) >= CycleGanOptions().survival):.1%} of {len(scores)} objects survive in frames")

@@ -1,0 +1,1 @@
+"""UWCycleGAN's translator, and a small one for a CPU."""

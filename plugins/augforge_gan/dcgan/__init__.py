@@ -1,0 +1,1 @@
+"""PGAN's sampler, and a default that suits small datasets."""

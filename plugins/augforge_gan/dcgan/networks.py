@@ -1,0 +1,85 @@
+"""The networks, at any size. With no condition, Generator and Critic are PGAN's."""
+
+from itertools import pairwise
+
+import torch
+from torch import nn
+from torch.nn.functional import avg_pool2d, leaky_relu
+
+from augforge_gan.feature_critic import FeatureCritic
+
+LATENT = 100
+THUMBNAIL = 16
+TEXTURE_GRADIENT = 0.05  # it is some 30 times the layout's, and would drown that out
+
+
+def _widths(size: int, width: int) -> list[int]:
+    """From the layer next to the picture to the one of 4x4."""
+    return [width * min(2**level, 8) for level in range(size.bit_length() - 3)]
+
+
+def _initialise(network: nn.Module) -> None:
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+            nn.init.normal_(layer.weight, 0, 0.02)
+        elif isinstance(layer, nn.Linear):
+            nn.init.zeros_(layer.weight)
+
+
+class Generator(nn.Module):
+    """The condition scales and shifts every channel. Among the 100 latent values, it would be drowned out."""
+
+    def __init__(self, size: int, width: int, conditions: int) -> None:
+        super().__init__()
+        widths = _widths(size, width)[::-1]
+        self.layers = nn.ModuleList([nn.ConvTranspose2d(LATENT, widths[0], 4, 1, 0, bias=False)])
+        self.layers.extend(nn.ConvTranspose2d(*pair, 4, 2, 1, bias=False) for pair in pairwise([*widths, 3]))
+        self.norms = nn.ModuleList(map(nn.BatchNorm2d, widths))
+        self.steering = nn.ModuleList(nn.Linear(conditions, 2 * each, bias=False) for each in widths if conditions)
+        _initialise(self)
+
+    def forward(self, latent: torch.Tensor, condition: torch.Tensor) -> torch.Tensor:
+        features = latent[..., None, None]
+        for index, norm in enumerate(self.norms):
+            features = norm(self.layers[index](features).contiguous(memory_format=torch.channels_last))
+            if self.steering:
+                scale, shift = self.steering[index](condition)[..., None, None].chunk(2, 1)
+                features = torch.addcmul(shift, features, 1 + scale)
+            features = features.relu()
+        return self.layers[-1](features).float().tanh()
+
+
+class Critic(nn.Module):
+    """Gives logits: the published sigmoid is part of the loss. A condition enters by projection."""
+
+    def __init__(self, size: int, width: int, conditions: int) -> None:
+        super().__init__()
+        widths = _widths(size, width)
+        self.layers = nn.ModuleList(nn.Conv2d(*pair, 4, 2, 1, bias=False) for pair in pairwise([3, *widths]))
+        self.norms = nn.ModuleList(
+            nn.BatchNorm2d(each) if index else nn.Identity() for index, each in enumerate(widths)
+        )
+        self.verdict = nn.Conv2d(widths[-1], 1, 4, 1, 0, bias=False)
+        self.projection = nn.Linear(conditions, widths[-1], bias=False) if conditions else None
+        _initialise(self)
+
+    def forward(self, images: torch.Tensor, condition: torch.Tensor) -> list[torch.Tensor]:
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            images = leaky_relu(norm(layer(images)), 0.2)
+        logits = self.verdict(images).flatten().float()
+        if self.projection:
+            logits = logits + (self.projection(condition) * images.float().sum((2, 3))).sum(1)
+        return [logits]
+
+
+class SmallCritic(nn.Module):
+    """Pretrained features judge texture. A thumbnail judges the layout, which they would let collapse."""
+
+    def __init__(self, width: int, conditions: int) -> None:
+        super().__init__()
+        self.texture, self.layout = FeatureCritic(width, conditions), Critic(THUMBNAIL, width, conditions)
+
+    def forward(self, images: torch.Tensor, condition: torch.Tensor) -> list[torch.Tensor]:
+        thumbnails = avg_pool2d(images, images.shape[2] // THUMBNAIL)
+        damped = torch.lerp(images.detach(), images, TEXTURE_GRADIENT)
+        return [*self.texture(damped, condition), *self.layout(thumbnails, condition)]

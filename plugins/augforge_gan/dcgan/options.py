@@ -1,0 +1,43 @@
+"""The options of `dcgan`."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from augforge_gan.looks import Words, listed
+from augforge_gan.options import GanOptions, Schedule
+
+Kind = Literal["class", "look"]
+
+
+class DcganSchedule(Schedule):
+    default_steps = 4000
+
+    batch: int = Field(default=16, ge=2)
+    """Pictures a step."""
+    lr: float = Field(default=1e-3, gt=0, le=1)
+    """Adam's learning rate."""
+
+
+class DcganOptions(GanOptions):
+    presets = {"pgan": {"width": 64, "condition": [], "train": {"epochs": 300, "batch": 128, "lr": 2e-4}}}
+
+    preset: Literal["small", "pgan"] = "small"
+    """pgan is the published networks and training. small adds what few images need."""
+    size: Literal[32, 64, 128, 256] = 64
+    """The side of its square pictures."""
+    width: int = Field(default=32, ge=4, le=256)
+    """Channels of the layer next to the picture."""
+    crops: bool = False
+    """Learn the objects' crops, in place of whole frames."""
+    condition: Annotated[list[Kind], BeforeValidator(listed, json_schema_input_type=list[Kind] | Kind)] = [
+        "class",
+        "look",
+    ]
+    """What it learns to be asked for."""
+    classes: Annotated[list[str], BeforeValidator(listed, json_schema_input_type=list[str] | str)] = []
+    """Make only these classes, in equal shares. The default follows the data."""
+    look: Words = []
+    """Make only the third of the training looks that best fits these words."""
+    train: DcganSchedule = DcganSchedule()
+    """Without steps or epochs, it takes 4,000 steps."""

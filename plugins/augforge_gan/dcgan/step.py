@@ -1,0 +1,100 @@
+"""The `dcgan` step."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from augforge.plugin import Draw, OptionError, Outline, Sample, Sampler, Trainable, Training, suggest
+from augforge_gan.dcgan.examples import NO_CLASS, Conditions, examples
+from augforge_gan.dcgan.game import DcganGame
+from augforge_gan.dcgan.networks import LATENT, Generator
+from augforge_gan.dcgan.options import DcganOptions
+from augforge_gan.feature_critic import backbone_weights
+from augforge_gan.looks import most
+from augforge_gan.loop import normal, play
+from augforge_gan.pictures import to_pixels
+from augforge_gan.state import network_of, packed, settings_of
+
+
+class Dcgan(Trainable, Sampler):
+    """Learns the training frames or their objects, and makes new ones of a chosen class and look."""
+
+    Options = DcganOptions
+    libraries = ("torch",)
+    uses_device = True
+    example = {"size": 32, "width": 8, "train": {"steps": 60}}
+
+    def earlier_fit(self) -> str | None:
+        return self.options.weights
+
+    def fit_options(self) -> Any:
+        return self.options.model_dump(mode="json", exclude={"classes", "look", "weights"})
+
+    def prepare(self, outline: Outline) -> None:
+        for name in self.options.classes:
+            if name not in outline.classes:
+                raise OptionError(f'the data has no class "{name}".{suggest(name, outline.classes)}', ("classes",))
+        if not self.options.weights:
+            if self.options.preset == "small":
+                backbone_weights()
+            self._check_request(self.options.condition)
+            if self.options.crops and not outline.has_boxes:
+                raise OptionError("this data has no boxes to crop.", ("crops",))
+
+    def _check_request(self, learnt: Sequence[str]) -> None:
+        for option, kind in (("classes", "class"), ("look", "look")):
+            if getattr(self.options, option) and kind not in learnt:
+                raise OptionError(f"that needs a fit with `condition: [{kind}]`.", (option,))
+
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        options = self.options
+        pictures, labels, looks, labels_are_whole = examples(
+            training.samples, options.size, options.crops, training.seed
+        )
+        conditions = Conditions(labels, looks, options.condition)
+        self._pools(conditions, self.classes)  # a class without examples is refused before the wait
+        with Draw(training.seed).seeded_torch():
+            game = DcganGame(options, pictures, conditions, self.device)
+        play(game, training, options.train.total(len(pictures)))
+        labelled = "class" in options.condition and labels_are_whole
+        settings = self.fit_options() | {"classes": list(self.classes), "labelled": labelled}
+        return packed(settings, game.finished(), labels=labels, looks=looks)
+
+    def load(self, state: Mapping[str, np.ndarray]) -> None:
+        self.settings = settings = settings_of(state)
+        self._check_request(settings["condition"])
+        self.conditions = Conditions(state["labels"], state["looks"], settings["condition"])
+        self.pools = self._pools(self.conditions, settings["classes"])
+        for label in np.unique(state["labels"][np.concatenate(self.pools)]) if settings["labelled"] else ():
+            if label != NO_CLASS and (name := settings["classes"][label]) not in self.classes:
+                raise OptionError(f'the fit makes "{name}", which this data lacks. Choose `classes`.', ("weights",))
+        shape = settings["size"], settings["width"], self.conditions.coded(np.arange(1)).shape[1]
+        self.generator = network_of(state, lambda: Generator(*shape), self.device)
+
+    def _pools(self, conditions: Conditions, names: Sequence[str]) -> list[np.ndarray]:
+        """For each class that was asked for, the examples whose conditions may be borrowed."""
+        pools = []
+        for name in self.options.classes:
+            pools.append(np.flatnonzero(conditions.labels == names.index(name)) if name in names else np.arange(0))
+            if not len(pools[-1]):
+                raise OptionError(f'it has no training example of "{name}".', ("classes",))
+        pools = pools or [np.arange(len(conditions.labels))]
+        words = self.options.look
+        return [pool[most(words, conditions.looks[pool], 1 / 3)] for pool in pools] if words else pools
+
+    @torch.no_grad()
+    def sample(self, draws: Sequence[Draw]) -> list[Sample]:
+        chosen = np.array([draw.rng.choice(self.pools[draw.rng.integers(len(self.pools))]) for draw in draws])
+        latent = torch.stack([normal(draw.rng, (LATENT,), self.device) for draw in draws])
+        images = to_pixels(self.generator(latent, self.conditions.coded(chosen).to(self.device)))
+        return [
+            Sample(image, None, label) for image, label in zip(images, map(self._label, chosen, draws), strict=True)
+        ]
+
+    def _label(self, example: int, draw: Draw) -> int | None:
+        label, kinds = self.conditions.labels[example], self.conditions.kinds
+        name = self.settings["classes"][label] if "class" in kinds and label != NO_CLASS else None
+        draw.record(asked_class=name, look=self.conditions.looks[example] if "look" in kinds else None)
+        return self.classes.index(name) if name is not None and self.settings["labelled"] else None

@@ -1,0 +1,51 @@
+"""Between samples and the networks' tensors, which run from -1 to 1."""
+
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+import torch
+
+from augforge.plugin import Sample
+
+MARGIN = 0.1  # around an object's box, as in the classifier check
+MIN_SIDE = 8  # px; a smaller object has no look to learn
+MAX_PIXELS = 500_000_000  # held in memory for one training set
+
+
+def to_tensor(images: np.ndarray, device: str = "cpu") -> torch.Tensor:
+    """From (N, H, W, 3) uint8. The result is channels-last, which convolves fastest."""
+    return torch.from_numpy(np.array(images, order="C")).to(device).permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def to_pixels(images: torch.Tensor) -> np.ndarray:
+    return images.float().add(1).mul(127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
+
+
+def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
+    shrinks = width * height < image.shape[0] * image.shape[1]
+    return np.asarray(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC))
+
+
+def usable_objects(sample: Sample) -> list[int]:
+    return np.flatnonzero(sample.boxes.sizes.min(axis=1) >= MIN_SIDE).tolist() if sample.boxes else []
+
+
+def object_crop(sample: Sample, index: int) -> Sample:
+    """One object and its surroundings, with every box that shows there."""
+    assert sample.boxes
+    box, pad = sample.boxes.xyxy[index], sample.boxes.sizes[index] * MARGIN
+    left, top = np.maximum(np.floor(box[:2] - pad), 0).astype(int)
+    right, bottom = np.ceil(box[2:] + pad).astype(int)
+    image = sample.image[top:bottom, left:right]
+    boxes = sample.boxes.moved(sample.boxes.xyxy - (left, top, left, top))
+    return Sample(image, boxes.clipped(image.shape[1], image.shape[0]), sample.label)
+
+
+def within_memory(samples: Sequence[Sample], side: int, seed: int) -> list[int]:
+    """The indices of all the samples or, of a very large set, a seeded choice."""
+    return sorted(np.random.default_rng(seed).permutation(len(samples))[: MAX_PIXELS // side**2].tolist())
+
+
+def grid(rows: Iterable[Iterable[np.ndarray]]) -> np.ndarray:
+    return np.vstack([np.hstack([np.pad(image, ((1, 1), (1, 1), (0, 0))) for image in row]) for row in rows])

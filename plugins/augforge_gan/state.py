@@ -1,0 +1,34 @@
+"""A fit as named arrays. It holds its own settings, so that it loads under any recipe."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+from torch import nn
+
+Network = TypeVar("Network", bound=nn.Module)
+
+
+def packed(settings: Mapping[str, Any], network: nn.Module, **arrays: np.ndarray) -> dict[str, np.ndarray]:
+    weights = {f"network.{name}": value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
+    return {"settings": np.frombuffer(json.dumps(settings).encode(), np.uint8), **weights, **arrays}
+
+
+def settings_of(state: Mapping[str, np.ndarray]) -> Any:
+    return json.loads(state["settings"].tobytes())
+
+
+def network_of(state: Mapping[str, np.ndarray], build: Callable[[], Network], device: str) -> Network:
+    with torch.device("meta"):  # so that no weights are drawn from the global generator
+        network = build()
+    prefix = "network."
+    weights = {name.removeprefix(prefix): torch.tensor(each) for name, each in state.items() if name.startswith(prefix)}
+    network.load_state_dict(weights, assign=True)
+    return placed(network, device).eval().requires_grad_(False)
+
+
+def placed(network: Network, device: str) -> Network:
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network

@@ -1,0 +1,151 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import augforge
+from augforge.images import decode
+from augforge_gan.dcgan.diffaugment import diffaugment
+from augforge_gan.dcgan.examples import Conditions
+from augforge_gan.dcgan.game import FAKE, REAL, DcganGame
+from augforge_gan.dcgan.networks import Critic, Generator
+from augforge_gan.dcgan.options import DcganOptions
+from helpers import cli, read, rows, saved, write, yolo
+
+TINY = {"size": 32, "width": 8, "train": {"steps": 40, "batch": 8}}
+
+
+def made(count=40, data="data", **options):
+    content = {"data": data, "branches": {"made": {"count": count, "steps": [{"dcgan": options}]}}}
+    return augforge.run(content, overwrite=True, workers=1)
+
+
+def test_the_pgan_preset_is_the_published_one():
+    options = DcganOptions(preset="pgan")
+    game = DcganGame(options, np.zeros((2, 64, 64, 3), np.uint8), Conditions(np.zeros(2), None, []), "cpu")
+
+    def shapes(network, kind):
+        found = [layer for layer in network.modules() if isinstance(layer, kind)]
+        assert all(layer.kernel_size == (4, 4) and layer.bias is None for layer in found)
+        return [(layer.in_channels, layer.out_channels, layer.stride[0], layer.padding[0]) for layer in found]
+
+    def norms(network):
+        return [layer.num_features for layer in network.modules() if isinstance(layer, nn.BatchNorm2d)]
+
+    up = [(100, 512, 1, 0), (512, 256, 2, 1), (256, 128, 2, 1), (128, 64, 2, 1), (64, 3, 2, 1)]
+    down = [(3, 64, 2, 1), (64, 128, 2, 1), (128, 256, 2, 1), (256, 512, 2, 1), (512, 1, 1, 0)]
+    assert (shapes(game.generator, nn.ConvTranspose2d), norms(game.generator)) == (up, [512, 256, 128, 64])
+    assert (shapes(game.critic, nn.Conv2d), norms(game.critic)) == (down, [128, 256, 512])
+    counts = [sum(each.numel() for each in network.parameters()) for network in game.optimisers]
+    assert counts == [3_576_704, 2_765_568]
+    assert {(each.defaults["lr"], each.defaults["betas"][0]) for each in game.optimisers.values()} == {(2e-4, 0.5)}
+    assert (REAL, FAKE, options.condition, options.train.batch, options.train.total(1280)) == (0.9, 0.1, [], 128, 3000)
+
+
+def test_the_recipes_values_win_over_a_presets():
+    train = DcganOptions(preset="pgan", train={"steps": 7}).train
+    assert (train.total(1000), train.batch) == (7, 128)
+
+
+@pytest.mark.parametrize("size", [32, 64, 128, 256])
+def test_every_size_is_made_and_judged(size):
+    condition = torch.ones(2, 3)
+    images = Generator(size, 4, 3)(torch.randn(2, 100), condition)
+    assert images.shape == (2, 3, size, size)
+    assert Critic(size, 4, 3)(images, condition)[0].shape == (2,)
+
+
+def test_diffaugment_changes_each_picture_and_passes_gradients():
+    images = torch.rand(1, 3, 32, 32).repeat(4, 1, 1, 1).requires_grad_()
+    changed = diffaugment(images, np.random.default_rng(0))
+    changed.square().sum().backward()
+    assert len({round(each.sum().item(), 2) for each in changed}) == 4
+    assert all((each != 0).float().mean() > 0.4 for each in images.grad)
+
+
+def halves():
+    """`top` is bright above and `low` below, each in green water or in blue."""
+    rng, files = np.random.default_rng(0), {}
+    for index in range(48):
+        image = np.tile(rng.uniform(-15, 15, 3) + ((20, 120, 50), (20, 50, 120))[index // 2 % 2], (32, 32, 1))
+        image[: rng.integers(10, 22)] += 90
+        image = (image + rng.normal(0, 6, image.shape)).clip(0, 255)
+        files[f"{('top', 'low')[index % 2]}/{index}.png"] = saved(image[:: 1 - index % 2 * 2].astype(np.uint8), "PNG")
+    write(files)
+
+
+def brighter_above(run):
+    images = np.array([decode(row["image"]["bytes"]) for row in rows(run)], float)
+    return images[:, :8].mean(axis=(1, 2, 3)) - images[:, -8:].mean(axis=(1, 2, 3)), images.mean(axis=(1, 2))
+
+
+def test_it_learns_a_simple_distribution_and_obeys_class_and_look():
+    halves()
+    options = {"size": 32, "width": 16, "train": {"steps": 300, "batch": 16}}
+    run = made(**options)
+    step, _ = brighter_above(run)
+    is_top = np.array([run.classes[row["label"]] == "top" for row in rows(run)])
+    assert 10 < is_top.sum() < 30
+    assert (np.where(is_top, step, -step) > 45).all()
+    for name, word, sign in (("top", "green", 1), ("low", "blue", -1)):
+        step, colours = brighter_above(made(classes=name, look=word, **options))
+        assert (sign * step > 45).all()
+        assert (sign * (colours[:, 1] - colours[:, 2]) > 35).all()
+
+
+def test_the_pgan_training_learns_it_too():
+    halves()
+    step, _ = brighter_above(made(preset="pgan", size=32, width=16, train={"steps": 500, "batch": 16, "lr": 2e-3}))
+    assert step.min() < -30 < 30 < step.max()
+
+
+def test_frames_are_not_annotated_and_conditioned_crops_carry_their_label():
+    yolo()
+    assert {(row["objects"], row["label"]) for row in rows(made(**TINY))} == {(None, None)}
+    crops = rows(made(crops=True, classes=["can"], **TINY))
+    assert {(row["objects"], row["label"], row["width"]) for row in crops} == {(None, 1, 32)}
+    assert json.loads(crops[0]["trace"])[0]["drawn"][0]["asked_class"] == "can"
+    assert {row["label"] for row in rows(made(crops=True, condition=[], **TINY))} == {None}
+
+
+def test_labelled_crops_are_exported_for_classifiers_and_not_for_detectors():
+    yolo()
+    augforge.run({"data": "data", "branches": {"original": {}, "made": {"steps": [{"dcgan": TINY | {"crops": True}}]}}})
+    assert "Left out 6 images not annotated" in cli("export", "runs/recipe", "--format", "yolo", "--to", "a").stdout
+    cli("export", "runs/recipe", "--format", "imagefolder", "--to", "b")
+    assert sum(record.label is not None for record in read("b").records()) == 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"classes": ["cna"]}, r'dcgan\.classes: the data has no class "cna"\. Did you mean "can"'),
+        ({"preset": "pgan", "look": "dark"}, r"dcgan\.look: that needs a fit with `condition: \[look\]`"),
+        ({"look": "gren"}, "it should be 'bright', 'dark'"),
+        ({"size": 48}, "it should be 32, 64, 128 or 256"),
+    ],
+)
+def test_a_request_that_cannot_be_met_is_refused_before_training(options, message, capsys):
+    yolo()
+    with pytest.raises(augforge.UserError, match=message):
+        made(**options)
+    assert "Fitting" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        (lambda images: images * torch.nan, "diverged at step 1"),
+        (lambda images: images * 0 + 0.3, "had collapsed by step"),
+        (lambda images: (images * 1e3).tanh(), "makes noise"),
+    ],
+)
+def test_a_failed_training_stops_the_run(output, message, monkeypatch, tmp_path):
+    halves()
+    forward = Generator.forward
+    monkeypatch.setattr(Generator, "forward", lambda *given: output(forward(*given)))
+    with pytest.raises(augforge.UserError, match=message):
+        made(size=32, width=8, train={"steps": len(message), "batch": 4})
+    assert not (tmp_path / "runs/recipe/dataset").exists()

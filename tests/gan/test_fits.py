@@ -1,0 +1,121 @@
+"""Resuming, reusing and sharing a GAN's fit, and the leaks that one can cause."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import augforge
+from augforge.testing import conformance
+from helpers import cli, photo, recipe_file, rows, snapshot, write, yolo
+from hub import stand_in_hub
+
+TestDcgan = conformance("dcgan")
+TestCycleGan = conformance("cyclegan")
+
+STEPS = {
+    "dcgan": {"size": 32, "width": 8, "crops": True, "train": {"steps": 40, "batch": 8}},
+    "cyclegan": {"size": 32, "width": 4, "blocks": 1, "train": {"steps": 12}},
+}
+KILLED = """
+import os, signal, augforge.cli, augforge_gan.loop as loop
+loop.CHECKPOINT_S, save = 0, loop._save
+loop._save = lambda game, taken, path: os.kill(os.getpid(), signal.SIGKILL) if taken == 7 else save(game, taken, path)
+augforge.cli.main()
+"""
+
+
+def content(name, count=4, **changes):
+    return {"data": "data", "branches": {"made": {"count": count, "steps": [{name: STEPS[name] | changes}]}}}
+
+
+def fit_of(run):
+    (folder,) = augforge.Run(run).manifest["fits"].values()
+    return Path(run, folder)
+
+
+def images(run):
+    return [row["image"]["bytes"] for row in rows(augforge.Run(run))]
+
+
+@pytest.mark.parametrize("name", STEPS)
+def test_a_killed_fit_resumes_to_the_same_weights_and_more_outputs_do_not_retrain(name, cache, monkeypatch):
+    yolo()
+    recipe = recipe_file(content(name) | {"seed": 11})
+    cli("run", recipe, "--out", "whole", "--workers", 1)
+    (cached,) = (cache / "fits").glob(f"{fit_of('whole').name[-12:]}*/")
+    shutil.rmtree(cached)
+    assert subprocess.run([sys.executable, "-c", KILLED, "run", recipe, "--out", "resumed"]).returncode == -9
+    cli("run", recipe, "--out", "resumed", "--workers", 2)
+    logged = [json.loads(line)[0] for line in (fit_of("resumed") / "history/losses.jsonl").read_text().splitlines()]
+    assert logged[:9] == [1, 2, 3, 4, 5, 6, 7, 7, 8]
+    assert snapshot(fit_of("resumed"))["state.safetensors"] == snapshot(fit_of("whole"))["state.safetensors"]
+    assert images("resumed") == images("whole")
+    assert "Fitting" not in cli("run", recipe, "--out", "whole", "--set", "branches.made.count=9").stderr
+    assert "<polyline" in Path("whole/report.html").read_text()
+
+
+def test_weights_load_an_earlier_fit_from_a_folder_or_the_hub():
+    yolo()
+    cli("run", recipe_file(content("dcgan")), "--out", "first")
+    files = {name: data for name, data in snapshot(fit_of("first")).items() if "/" not in name}
+    recipe = recipe_file({"data": "data", "branches": {"made": {"count": 4, "steps": [{"dcgan": {}}]}}}, "again.yaml")
+    words = ["run", recipe, "--set"]
+    assert "Fitting" not in cli(*words, f"branches.made.steps.dcgan.weights={fit_of('first')}").stderr
+    with stand_in_hub("someone/gan", files) as environment:
+        command = [sys.executable, "-m", "augforge", *words, "branches.made.steps.dcgan.weights=someone/gan"]
+        subprocess.run([*command, "--out", "hub"], env=os.environ | environment, check=True)
+    assert images("first") == images("runs/again") == images("hub")
+
+
+def test_a_fits_classes_are_matched_by_name():
+    yolo()
+    cli("run", recipe_file(content("dcgan")), "--out", "first")
+    write({"data.yaml": "names: [can, net]"})
+    weights = str(fit_of("first"))
+    with pytest.raises(augforge.UserError, match='the fit makes "bottle", which this data lacks'):
+        augforge.run(content("dcgan", weights=weights))
+    assert {row["label"] for row in rows(augforge.run(content("dcgan", weights=weights, classes="can")))} == {0}
+
+
+def test_weights_that_are_not_a_fit_of_that_plugin_are_refused():
+    yolo()
+    cli("run", recipe_file(content("dcgan")), "--out", "first")
+    for weights, message in (
+        (fit_of("first"), "a fit of dcgan"),
+        ("first", "not a whole fit"),
+        ("first/x", "no folder"),
+    ):
+        with pytest.raises(augforge.UserError, match=f"cyclegan.weights: .*{message}"):
+            augforge.run(content("cyclegan", weights=str(weights)))
+
+
+def leaked(run):
+    return [row["source_id"] for row in rows(run, "validation") if row["leaked"]]
+
+
+def test_held_out_images_that_a_fit_saw_are_marked_even_through_its_weights():
+    yolo(val=3)
+    write({"a.png": photo(100_001, 120, 60, "PNG"), "b.jpg": photo(7)}, "water")  # a resized validation image
+    first = augforge.run(content("cyclegan", target="water"), out="first")
+    again = augforge.run(content("cyclegan", weights=str(fit_of("first"))))
+    assert leaked(first) == leaked(again) == ["images/val/1.jpg"]
+
+
+def test_a_target_with_splits_lends_only_its_training_images():
+    yolo(val=3)
+    assert not leaked(augforge.run(content("cyclegan", target="data")))
+
+
+def test_realism_is_not_scored_against_the_images_that_a_fit_saw():
+    yolo()
+    write({f"{seed}.jpg": photo(seed) for seed in range(20, 29)}, "water")
+    recipe = content("cyclegan", 6, target={"path": "water", "limit": 5}) | {
+        "checks": [{"fid": {"reference": "water"}}]
+    }
+    assert "fitted on 5 of the reference images" in cli("run", recipe_file(recipe)).stderr
+    assert augforge.Run("runs/recipe").checks["fid"]["n"] == [2, 2]
