@@ -19,6 +19,7 @@ nav:
   - Your own data: data.md
   - Recipes: recipes.md
   - Augmenters: augmenters.md
+  - GANs: gans.md
   - Reading the verdict: verdict.md
   - Browsing: browsing.md
   - Writing a plugin: plugins.md

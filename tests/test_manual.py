@@ -11,7 +11,8 @@ from ruamel.yaml import YAML
 
 import augforge
 from augforge.checks.classifier import check as classifier
-from augforge.checks.yolo import check as yolo_check
+from augforge.checks.yolo import task as yolo_task
+from augforge.recipe.schema import Branch
 from helpers import ROOT, ROW, cli, photo, video, write, yolo, zipped
 
 # Installing is tested with the packages. `view` is only parsed here, and has its own tests.
@@ -32,7 +33,8 @@ def make_what_the_manual_names():
     write(files, "my-data")
     write({"classes.txt": "tin", "a.jpg": photo(90), "a.txt": ROW}, "other-site")
     write({"a.jpg": photo(), "boxes.csv": "photo,a,b,c,d,kind\na.jpg,1,1,9,9,net"}, "sheet")
-    for name in ("deeptrash", "aquarium"):
+    write({f"{seed}.jpg": photo(seed) for seed in range(500, 760)}, "data/seabed")
+    for name in ("deeptrash", "aquarium", "screws"):
         zipped(yolo(name, train=3, val=4))
     for name in ("dive1.mp4", "dive2.mp4"):
         video(name, [0, 1])
@@ -55,9 +57,15 @@ def test_every_example_runs(monkeypatch):
     make_what_the_manual_names()
     monkeypatch.setattr("augforge.data.demo.demo_folder", lambda: Path("my-data").resolve())
     monkeypatch.setattr("augforge.views.fiftyone.show_run", lambda run, port, announce: None)
-    for budget in (yolo_check.CPU_BUDGET, yolo_check.GPU_BUDGET):
+    for budget in (yolo_task.CPU_BUDGET, yolo_task.GPU_BUDGET):
         for key, value in {"size": 64, "batch": 2, "steps": 1}.items():
             monkeypatch.setitem(budget, key, value)
+    monkeypatch.setattr("augforge.api.core_count", lambda: 1)  # so that steps run here, under these patches
+    monkeypatch.setattr("augforge.recipe.load.Branch", lambda *given: Branch(*given[:3], given[3] and 4))
+    monkeypatch.setattr("augforge_gan.options.Schedule.total", lambda self, pictures: 1)
+    monkeypatch.setattr("augforge_gan.loop._refuse_failure", lambda *given: None)
+    monkeypatch.setattr("augforge.plugin.Draw.reject", lambda self, reason: None)  # as one step's outputs would be
+    monkeypatch.setattr("augforge.steps.pseudo_label.budget_for", lambda *_, **__: yolo_task.CPU_BUDGET)
     monkeypatch.setitem(classifier.BUDGETS, "probe", (2, 8, 0))
     blocks = [
         block

@@ -31,10 +31,12 @@ def blocks(page, language):
 
 def sheets():
     Path("fog.py").write_text(blocks("plugins.md", "python")[0])
-    texts = [*blocks("augmenters.md", "yaml"), blocks("plugins.md", "yaml")[0]]
-    recipes = dict(zip(("albumentations", "kornia", "fog"), map(YAML(typ="safe").load, texts), strict=True))
+    texts = [*blocks("augmenters.md", "yaml"), *blocks("gans.md", "yaml")[:2], blocks("plugins.md", "yaml")[0]]
+    recipes = dict(
+        zip(("albumentations", "kornia", "cyclegan", "dcgan", "fog"), map(YAML(typ="safe").load, texts), strict=True)
+    )
     for name, content in (recipes | {"preview": "demo"}).items():
-        recipe = load_recipe(content, [f"seed={len(name)}"], "demo", ["fog.py"])
+        recipe = load_recipe(content, [], "demo", ["fog.py"])
         save(preview_sheet(recipe, api.load_source(recipe), "cpu", 2), f"{name}.jpg")
 
 

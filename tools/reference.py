@@ -7,7 +7,7 @@ import click
 from augforge.cli import main
 from augforge.data.options import Columns, DataOptions, Part, SplitOptions
 from augforge.plugin.registry import Registry
-from augforge.recipe.reference import listed, options_schema, summary_of
+from augforge.recipe.reference import listed, listed_in_depth, options_schema, summary_of
 from augforge.recipe.schema import BoxPolicy, BranchSchema, ImageOptions, RecipeSchema
 
 FOLDER = Path(__file__).resolve().parent.parent / "docs" / "reference"
@@ -23,8 +23,8 @@ SECTIONS = {
 }
 
 
-def table(schema, only=None):
-    rows = [(f"`{name}`", *rest) for name, *rest in listed(schema) if not only or name in only]
+def table(options, only=None):
+    rows = [(f"`{name}`", *rest) for name, *rest in options if not only or name in only]
     lines = [("Option", "Type", "Default", "Meaning"), ("---",) * 4, *rows]
     return "\n".join(f"| {' | '.join(cell.replace(' | ', ', ') for cell in line)} |" for line in lines)
 
@@ -32,16 +32,16 @@ def table(schema, only=None):
 def options():
     parts = [NOTICE, "# Options"]
     for title, model in SECTIONS.items():
-        parts += [f"## {title}", table(model.model_json_schema())]
+        parts += [f"## {title}", table(listed(model.model_json_schema()))]
         if model is DataOptions:
             parts += ["`train`, `validation` and `test` each take the options down to `download`, and:"]
-            parts += [table(Part.model_json_schema(), ["use"])]
+            parts += [table(listed(Part.model_json_schema()), ["use"])]
     for offer in Registry().working()[0]:
         if offer.distribution == "augforge":
             parts += [
                 f"## `{offer.name}` ({offer.kind})",
                 summary_of(offer.load()),
-                table(options_schema(offer.load())),
+                table(listed_in_depth(options_schema(offer.load()))),
             ]
     return "\n\n".join(parts) + "\n"
 
