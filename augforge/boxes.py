@@ -65,6 +65,11 @@ class Boxes:
         """Centres and sizes as fractions of the image."""
         return np.concatenate([self.xyxy[:, :2] + self.sizes / 2, self.sizes], axis=1) / (width, height, width, height)
 
+    def windows(self, width: int, height: int) -> np.ndarray:
+        """Whole-pixel xyxy of each object's crop: its box and a tenth more on every side, within the image."""
+        starts, ends = self.xyxy[:, :2] - 0.1 * self.sizes, self.xyxy[:, 2:] + 0.1 * self.sizes
+        return np.hstack([np.maximum(np.floor(starts), 0), np.minimum(np.ceil(ends), (width, height))]).astype(int)
+
     def copy(self) -> "Boxes":
         return self[np.arange(len(self))]
 

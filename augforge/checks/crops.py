@@ -12,7 +12,6 @@ from augforge.images import THUMBNAIL, decode, encode
 from augforge.seeds import derive_seed
 
 MIN_SIDE = 4  # px; less shows nothing
-MARGIN = 0.1
 TRIES = 30
 BLANK = 3  # grey level of the fill that a rotation leaves
 
@@ -28,21 +27,14 @@ class Crop:
         return [self.record.digest, self.box, self.label]
 
 
-def with_margin(box: np.ndarray, width: int, height: int) -> tuple[int, int, int, int]:
-    pad = (box[2:] - box[:2]) * MARGIN
-    left, top = np.maximum(np.floor(box[:2] - pad), 0)
-    right, bottom = np.minimum(np.ceil(box[2:] + pad), (width, height))
-    return int(left), int(top), int(right), int(bottom)
-
-
 def object_crops(records: Sequence[Record]) -> list[Crop]:
-    return [
-        Crop(record, with_margin(box, record.width, record.height), int(label))
-        for record in records
-        if record.boxes
-        for box, label in zip(record.boxes.xyxy, record.boxes.labels, strict=True)
-        if (box[2:] - box[:2]).min() >= MIN_SIDE
-    ]
+    crops = []
+    for record in records:
+        if record.boxes:
+            boxes = record.boxes[record.boxes.sizes.min(axis=1) >= MIN_SIDE]
+            windows = map(tuple, boxes.windows(record.width, record.height).tolist())
+            crops += [Crop(record, *pair) for pair in zip(windows, boxes.labels.tolist(), strict=True)]
+    return crops
 
 
 def background_crops(record: Record, label: int) -> list[Crop]:

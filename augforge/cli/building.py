@@ -84,7 +84,7 @@ def _show_counts(finished: "Run") -> None:
         show("run.json lists the skipped outputs, with reasons.")
     for split, counts in held_out.items():
         if counts["leaked"]:
-            show(f"{split}: {counts['leaked']:,} of {counts['rows']:,} leak from train. Checks leave them out.")
+            show(f"{split}: {counts['leaked']:,} of {counts['rows']:,} leak into training. Checks leave them out.")
 
 
 @click.command(cls=Command)

@@ -130,7 +130,7 @@ def export(data: str, target: str, to: Path, drop_leaked: bool, overrides: tuple
     if target == "yolo" and not done.images.keys() >= {"train", "validation"}:
         show(
             "warning: Ultralytics needs a train and a val split, so one split stands for both and its scores will "
-            "mean nothing. --set 'data.split={}' makes real ones.",
+            "mean nothing. --set 'data.split={}' makes real ones; for a run, give that to `augforge run`.",
             err=True,
         )
     show(f"Wrote {to / 'data.yaml' if target == 'yolo' else to}")

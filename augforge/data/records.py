@@ -15,6 +15,7 @@ from augforge.seeds import digest, fingerprint
 SPLITS = ("train", "validation", "test")
 # An earlier run's rows bring their group, which holds an output to its source however it was changed.
 INHERITED_GROUP = "augforge_group"
+INHERITED_LEAK = "augforge_leaked"  # and their mark, which may come from images that only a fit saw
 
 
 @dataclass(slots=True)

@@ -9,7 +9,7 @@ import numpy as np
 from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
 from augforge.data.options import SplitOptions
 from augforge.data.problems import Where
-from augforge.data.records import INHERITED_GROUP, SPLITS, Record, Source
+from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, SPLITS, Record, Source
 from augforge.errors import UserError, plural, suggest
 from augforge.seeds import derive_seed
 
@@ -52,6 +52,8 @@ def mark_groups(source: Source, options: SplitOptions | None) -> None:
     records = source.records()
     in_train = np.arange(len(records)) < len(source.splits.get("train", ()))
     groups, touches = find_copies(records, in_train)
+    if not options:  # new splits have a new train to leak from
+        touches |= np.array([bool(record.columns.get(INHERITED_LEAK)) for record in records], bool)
     for record, root, leaked in zip(records, groups.roots().tolist(), touches & ~in_train, strict=True):
         record.copies, record.leaked = root, bool(leaked)
     _join_named(groups, records, options)
@@ -63,6 +65,9 @@ def resplit(source: Source, options: SplitOptions, seed: int, pooled: Sequence[s
     """Pool the named splits and deal them out again by whole groups."""
     unique = {record.path: record for split in pooled for record in source.splits[split]}
     records = sorted(unique.values(), key=lambda record: record.id)
+    # An earlier run's sampled pictures are not real, so nothing may be scored on them.
+    sampled = {each: None for each in records if INHERITED_GROUP in each.columns and not each.columns.get("source_id")}
+    records = [each for each in records if each not in sampled]
     kept = {split: each for split, each in source.splits.items() if split not in pooled}
     shares = {split: share for split, share in options.shares.items() if share > 1e-9 and split not in kept}
     _check_keys(source, records, options)
@@ -82,6 +87,8 @@ def resplit(source: Source, options: SplitOptions, seed: int, pooled: Sequence[s
         if abs(reached - share) > 0.05:
             message = f"{split} got {reached:.0%} of the images, not {share:.0%}, because groups stay whole."
             source.problems.note("uneven_split", Where(source.name), message)
+    if sampled:
+        made["train"] = [*made.get("train", ()), *sampled]
     return {split: made[split] for split in SPLITS if split in made}
 
 

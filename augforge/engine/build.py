@@ -42,7 +42,7 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
 
 
 def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, Any], workers: int, device: str) -> None:
-    recipe = fitted(recipe, source, device)
+    recipe = fitted(recipe, source, device, folder.fits)
     _mark_what_fits_saw(recipe, source)
     planner = Planner(recipe, source, device)
     folder.adopt_shards()
@@ -85,7 +85,9 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
         "source_files": source_files,
         "splits": splits,
         "branches": {branch.name: _total(built, "train", branch) for branch in recipe.branches},
-        "fits": {dotted(step.at): folder.keep_fit(step.name, step.fit) for step in recipe.steps if step.fit},
+        "fits": {
+            dotted(step.at): folder.keep_fit(step.name, step.fit, step.fit_content) for step in recipe.steps if step.fit
+        },
         "skipped": [{"branch": shard.branch.name, **each} for shard, tally in built for each in tally.skipped],
         "problems": [problem.as_json() for problem in source.problems],
     }

@@ -14,10 +14,10 @@ from safetensors.numpy import save_file
 from augforge.data.load import outside_images, sample_of
 from augforge.data.records import Record, Source
 from augforge.engine.calling import ready
-from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, describe_fit
+from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, content_of, describe_fit, kept_fit
 from augforge.engine.pipeline import NO_SOURCE, Pipeline
 from augforge.engine.plan import settings_for
-from augforge.errors import AugforgeError, OptionError, UserError, plural
+from augforge.errors import AugforgeError, MissingExtra, OptionError, UserError, plural
 from augforge.images import decode
 from augforge.plugin import Outline, Trainable, Training
 from augforge.progress import say
@@ -43,16 +43,16 @@ class Samples(Sequence[Sample]):
         return Sample(decode(record.read()).copy(), record.boxes and record.boxes.copy(), record.label)
 
 
-def fitted(recipe: Recipe, source: Source, device: str) -> Recipe:
+def fitted(recipe: Recipe, source: Source, device: str, kept: Path | None = None) -> Recipe:
     """The recipe with a `fit` on each trainable step. All that they need is found before the first one starts."""
-    fitter = Fitter(recipe, source, device)
-    branches = [replace(each, steps=tuple(map(fitter.prepared, each.steps))) for each in recipe.branches]
+    fitter = Fitter(recipe, source, device, kept)
+    branches = [replace(each, steps=tuple(filter(None, map(fitter.prepared, each.steps)))) for each in recipe.branches]
     return replace(recipe, branches=tuple(map(fitter.fitted, branches)))
 
 
 class Fitter:
-    def __init__(self, recipe: Recipe, source: Source, device: str) -> None:
-        self.recipe, self.source, self.device = recipe, source, device
+    def __init__(self, recipe: Recipe, source: Source, device: str, kept: Path | None) -> None:
+        self.recipe, self.source, self.device, self.kept = recipe, source, device, kept
         self.records = next(iter(source.splits.values()))
         self.outside: dict[Any, Source] = {}
 
@@ -66,16 +66,23 @@ class Fitter:
         except Exception as error:
             raise AugforgeError(f"{dotted(step.at)} failed to {doing}: {type(error).__name__}: {error}") from error
 
-    def prepared(self, step: Step) -> Step:
+    def prepared(self, step: Step) -> Step | None:
+        """None for a step of a shipped recipe, which must work in any install, whose extra is missing."""
         if not issubclass(step.plugin, Trainable):
             return step
         source, names = self.source, [branch.name for branch in self.recipe.branches]
+        outline = Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels)
         with self._at(step, "prepare"):
             augmenter = ready(step, source.classes, self.device)
-            augmenter.prepare(Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels))
+            try:
+                augmenter.prepare(outline)
+            except MissingExtra as error:
+                if not self.recipe.shipped:
+                    raise
+                say(f'warning: the step "{step.name}" will be left out, as {error}')
+                return None
             if earlier := augmenter.earlier_fit():
-                ready(step := replace(step, fit=adopt_fit(earlier, step.name)), source.classes, self.device)
-                return step
+                return self._with(step, adopt_fit(earlier, step.name))
             for wanted in set(augmenter.image_sets().values()) - self.outside.keys():
                 self.outside[wanted] = outside_images(wanted.path, wanted.limit, self.recipe.seed)
         return step
@@ -84,9 +91,16 @@ class Fitter:
         done = replace(branch, steps=())
         for step in branch.steps:
             if issubclass(step.plugin, Trainable) and not step.fit:
-                step = replace(step, fit=self._fit(step, done))
+                fit = self._fit(step, done)
+                with self._at(step, "load its fit"):
+                    step = self._with(step, fit)
             done = replace(done, steps=(*done.steps, step))
         return done
+
+    def _with(self, step: Step, fit: Path) -> Step:
+        """Loaded once here, so that a refusal names its place in the recipe."""
+        ready(step := replace(step, fit=fit, fit_content=content_of(fit)), self.source.classes, self.device)
+        return step
 
     def _fit(self, step: Step, before: Branch) -> Path:
         augmenter, seed = ready(step, self.source.classes, self.device), self.recipe.seed
@@ -98,7 +112,9 @@ class Fitter:
         depends_on |= {"image_sets": {name: fingerprint([each.digest for each in sets[name]]) for name in sets}}
         if augmenter.inputs_wanted:
             depends_on["inputs"] = fingerprint([each.identity() for each in before.steps], str(self.recipe.boxes))
-        key = fingerprint(depends_on)
+        key = depends_on["key"] = fingerprint(depends_on)
+        if self.kept and (own := kept_fit(self.kept, key)):
+            return own.resolve()
 
         def fill(folder: Path) -> None:
             others = "".join(f" and {plural(len(records), f'{name} image')}" for name, records in sets.items())

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,20 @@ def describe_fit(folder: Path, depends_on: Mapping[str, Any], seen: Sequence[Rec
     save_file({"thumbnails": thumbnails(seen)}, folder / SEEN_FILE)
     about = {"format_version": FIT_FORMAT, **depends_on, "seen": [record.digest for record in seen]}
     write_json(folder / ABOUT_FILE, about)
+
+
+def content_of(fit: Path) -> str:
+    """Not its key: on other hardware, the same key gives other weights."""
+    return fingerprint([digest((fit / file).read_bytes()) for file in FILES])
+
+
+def kept_fit(kept: Path, key: str) -> Path | None:
+    """A run's own copy of a fit, which outlives the cache and moves with the run."""
+    for about in sorted(kept.glob(f"[!.]*/{ABOUT_FILE}")):
+        with suppress(ValueError):
+            if json.loads(about.read_bytes()).get("key") == key:
+                return about.parent
+    return None
 
 
 def seen_by(fits: Iterable[Path], known: Sequence[Record]) -> list[Record]:
@@ -60,7 +75,7 @@ def adopt_fit(name: str, plugin: str) -> Path:
         for file in FILES:
             shutil.copyfile(folder / file, copy / file)
 
-    return cached_folder("fits", fingerprint([digest((folder / file).read_bytes()) for file in FILES]), fill)
+    return cached_folder("fits", content_of(folder), fill)
 
 
 def _download(name: str) -> Path:

@@ -38,6 +38,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.dataset = path / "dataset"
+        self.fits = path / "fits"
         self.private = path / RUN_MARK
         self.shards = self.private / "shards"
 
@@ -91,9 +92,9 @@ class RunFolder:
             if SHARD_NAME.fullmatch(path.name) and not (self.shards / path.name).exists():
                 link_or_copy(path, self.shards / path.name)
 
-    def keep_fit(self, plugin: str, fit: Path) -> str:
+    def keep_fit(self, plugin: str, fit: Path, content: str) -> str:
         """A copy that outlives the cache. Earlier ones stay, as another recipe's `weights:` may name them."""
-        kept = self.path / "fits" / f"{safe_names([plugin])[0]}-{fit.name[:12]}"
+        kept = self.fits / f"{safe_names([plugin])[0]}-{content[:12]}"
         if not kept.exists():
             kept.parent.mkdir(exist_ok=True)
             with appearing(kept) as partial:

@@ -80,6 +80,7 @@ class Step:
     at: Place
     p: float = 1.0
     fit: Path | None = None
+    fit_content: str = ""
 
     def build(self) -> Any:
         return self.plugin(self.plugin.Options.model_validate(self.options))
@@ -91,7 +92,7 @@ class Step:
 
     def identity(self) -> list[object]:
         """All about it that its outputs depend on."""
-        return [self.resolved(), self.versions(), self.code, self.fit and self.fit.name]
+        return [self.resolved(), self.versions(), self.code, self.fit_content]
 
     def versions(self) -> dict[str, str]:
         libraries = {name: version_of(name) for name in self.plugin.libraries}

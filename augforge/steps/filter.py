@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from augforge.checks.crops import MIN_SIDE, with_margin
+from augforge.checks.crops import MIN_SIDE
 from augforge.checks.features import Features, weights_of
 from augforge.checks.realism.distances import nearest_distance
 from augforge.data.duplicates import NEAR, best_correlation, unit
@@ -26,7 +26,7 @@ class FilterOptions(Options):
     reference: str | None = None
     """Real images to measure realism against, in place of the training split: any dataset, or DATA:SPLIT."""
     crops: bool = False
-    """Compare with the training objects' crops, for a branch that makes crops."""
+    """Compare with the training objects' crops, as it does anyway for a sampler's labelled crops."""
     drop_copies: bool = True
     """Reject near-duplicates of training images. An output that only changes its source's colours is one."""
 
@@ -59,28 +59,22 @@ class Filter(Trainable, Transform):
         return self.options.crops
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
-        made = [_within(sample.image, FEATURE_SIDE) for sample in training.inputs]
+        made, crops = [], self.options.crops
+        for sample in training.inputs:
+            made.append(_within(sample.image, FEATURE_SIDE))
+            crops |= sample.boxes is None and sample.label is not None and training.samples[0].label is None
         if not made:
             raise OptionError("the earlier steps made nothing to filter.")
         side = int(np.median([max(image.shape[:2]) for image in made]))  # or sharpness alone would tell real from made
-        thumbnails = [_thumbnail(image) for image in self._pictures(training.samples)]
+        thumbnails = [_thumbnail(image) for image in _pictures(training.samples, crops)]
         if not thumbnails:
             raise OptionError("the training split has no object to crop.", ("crops",))
         outside = training.image_sets.get("reference")
-        real = self._pictures(training.samples) if outside is None else (sample.image for sample in outside)
+        real = _pictures(training.samples, crops) if outside is None else (sample.image for sample in outside)
         stride = -(-len(thumbnails if outside is None else outside) // MAX_REAL)
         vectors = self._vectors(_within(image, side) for image in islice(real, 0, None, stride))
         distances = nearest_distance(self._vectors(made), vectors)
         return {"real": vectors, "distances": distances, "thumbnails": np.stack(thumbnails)}
-
-    def _pictures(self, samples: Iterable[Sample]) -> Iterator[np.ndarray]:
-        for sample in samples:
-            if not self.options.crops:
-                yield sample.image
-            elif sample.boxes:
-                for box in sample.boxes.xyxy[sample.boxes.sizes.min(axis=1) >= MIN_SIDE]:
-                    left, top, right, bottom = with_margin(box, sample.width, sample.height)
-                    yield sample.image[top:bottom, left:right]
 
     def _vectors(self, images: Iterable[np.ndarray]) -> np.ndarray:
         stream = iter(images)
@@ -99,6 +93,16 @@ class Filter(Trainable, Transform):
         elif distance > self.limit:
             draw.reject("it is among the least realistic")
         return sample
+
+
+def _pictures(samples: Iterable[Sample], crops: bool) -> Iterator[np.ndarray]:
+    for sample in samples:
+        if not crops:
+            yield sample.image
+        elif sample.boxes:
+            boxes = sample.boxes[sample.boxes.sizes.min(axis=1) >= MIN_SIDE]
+            for left, top, right, bottom in boxes.windows(sample.width, sample.height):
+                yield sample.image[top:bottom, left:right]
 
 
 def _within(image: np.ndarray, side: int) -> np.ndarray:

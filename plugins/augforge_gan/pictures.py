@@ -1,6 +1,6 @@
 """Between samples and the networks' tensors, which run from -1 to 1."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import cv2
 import numpy as np
@@ -8,7 +8,6 @@ import torch
 
 from augforge.plugin import Sample
 
-MARGIN = 0.1  # around an object's box, as in the classifier check
 MIN_SIDE = 8  # px; a smaller object has no look to learn
 MAX_PIXELS = 500_000_000  # held in memory for one training set
 
@@ -34,17 +33,20 @@ def usable_objects(sample: Sample) -> list[int]:
 def object_crop(sample: Sample, index: int) -> Sample:
     """One object and its surroundings, with every box that shows there."""
     assert sample.boxes
-    box, pad = sample.boxes.xyxy[index], sample.boxes.sizes[index] * MARGIN
-    left, top = np.maximum(np.floor(box[:2] - pad), 0).astype(int)
-    right, bottom = np.ceil(box[2:] + pad).astype(int)
+    left, top, right, bottom = sample.boxes.windows(sample.width, sample.height)[index]
     image = sample.image[top:bottom, left:right]
     boxes = sample.boxes.moved(sample.boxes.xyxy - (left, top, left, top))
     return Sample(image, boxes.clipped(image.shape[1], image.shape[0]), sample.label)
 
 
-def within_memory(samples: Sequence[Sample], side: int, seed: int) -> list[int]:
-    """The indices of all the samples or, of a very large set, a seeded choice."""
-    return sorted(np.random.default_rng(seed).permutation(len(samples))[: MAX_PIXELS // side**2].tolist())
+def gathered(samples: Sequence[Sample], cut: Callable[[Sample], list[Sample]], seed: int) -> list[Sample]:
+    """The pictures cut from every sample or, if they would not fit in memory, from a seeded choice."""
+    parts, room = {}, MAX_PIXELS
+    for index in np.random.default_rng(seed).permutation(len(samples)).tolist():
+        parts[index] = cut(samples[index])
+        if (room := room - sum(each.width * each.height for each in parts[index])) <= 0:
+            break
+    return [each for index in sorted(parts) for each in parts[index]]
 
 
 def grid(rows: Iterable[Iterable[np.ndarray]]) -> np.ndarray:

@@ -130,3 +130,12 @@ def test_a_sampler_must_come_first():
     with pytest.raises(augforge.UserError, match=r"steps\[1\]\.blob: a sampler .* must come first"):
         augforge.run(recipe(FLIP, "blob"), plugins=[blob()])
     assert not snapshot(".")
+
+
+def test_splitting_a_run_again_keeps_sampled_frames_in_train():
+    yolo(train=10)
+    branches = {"original": {}, "made": {"count": 30, "steps": ["blob"]}}
+    augforge.run({"data": "data", "branches": branches}, out="run", plugins=[blob()], workers=1)
+    splits = read("run", split={}).splits
+    assert {record.columns["branch"] for split in ("validation", "test") for record in splits[split]} == {"original"}
+    assert len(read("run", split={}).records()) == 40

@@ -11,7 +11,7 @@ import pytest
 
 import augforge
 from augforge.testing import conformance
-from helpers import cli, photo, recipe_file, rows, snapshot, write, yolo
+from helpers import cli, photo, read, recipe_file, rows, snapshot, write, yolo
 from hub import stand_in_hub
 
 TestDcgan = conformance("dcgan")
@@ -47,7 +47,7 @@ def test_a_killed_fit_resumes_to_the_same_weights_and_more_outputs_do_not_retrai
     yolo()
     recipe = recipe_file(content(name) | {"seed": 11})
     cli("run", recipe, "--out", "whole", "--workers", 1)
-    (cached,) = (cache / "fits").glob(f"{fit_of('whole').name[-12:]}*/")
+    cached = cache / "fits" / json.loads((fit_of("whole") / "fit.json").read_text())["key"]
     shutil.rmtree(cached)
     assert subprocess.run([sys.executable, "-c", KILLED, "run", recipe, "--out", "resumed"]).returncode == -9
     cli("run", recipe, "--out", "resumed", "--workers", 2)
@@ -55,6 +55,7 @@ def test_a_killed_fit_resumes_to_the_same_weights_and_more_outputs_do_not_retrai
     assert logged[:9] == [1, 2, 3, 4, 5, 6, 7, 7, 8]
     assert snapshot(fit_of("resumed"))["state.safetensors"] == snapshot(fit_of("whole"))["state.safetensors"]
     assert images("resumed") == images("whole")
+    shutil.rmtree(cached)  # the run has its own copy
     assert "Fitting" not in cli("run", recipe, "--out", "whole", "--set", "branches.made.count=9").stderr
     assert "<polyline" in Path("whole/report.html").read_text()
 
@@ -104,6 +105,8 @@ def test_held_out_images_that_a_fit_saw_are_marked_even_through_its_weights():
     first = augforge.run(content("cyclegan", target="water"), out="first")
     again = augforge.run(content("cyclegan", weights=str(fit_of("first"))))
     assert leaked(first) == leaked(again) == ["images/val/1.jpg"]
+    cli("export", "first", "--format", "yolo", "--to", "clean", "--drop-leaked")
+    assert len(read("clean").splits["validation"]) == 2
 
 
 def test_a_target_with_splits_lends_only_its_training_images():

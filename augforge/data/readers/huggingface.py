@@ -9,7 +9,7 @@ from typing import Any
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.rows import RowReader, flatten
-from augforge.data.records import INHERITED_GROUP, Entry, Reading
+from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, Entry, Reading
 from augforge.data.tree import Tree, basename, split_of_folder
 from augforge.errors import UserError, suggest
 from augforge.storage import cache_dir
@@ -80,7 +80,7 @@ def read_dataset(
             _place_image(entry, row.pop(column), tree)
             labels.annotate(entry, flatten(row), where)
             if labels.own:
-                entry.columns[INHERITED_GROUP] = row.get("group")
+                entry.columns |= {INHERITED_GROUP: row.get("group"), INHERITED_LEAK: row.get("leaked")}
         labels.names = first
     reading = labels.reading(entries, options.box_format) if labels else Reading([])
     reading.keep_alive = spool

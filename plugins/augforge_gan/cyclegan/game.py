@@ -17,7 +17,8 @@ FADED = 0.15  # of its variance: structure that fades to this is half lost
 
 
 def _least_squares(scores: list[torch.Tensor], target: float, where: torch.Tensor) -> torch.Tensor:
-    errors = [(each - target).square() * adaptive_avg_pool2d(where, each.shape[2]) for each in scores]
+    """`where` is on the CPU, as MPS pools only to sizes that divide."""
+    errors = [(each - target).square() * adaptive_avg_pool2d(where, each.shape[2]).to(each.device) for each in scores]
     return torch.stack([each.mean() for each in errors]).mean()
 
 
@@ -52,8 +53,8 @@ class CycleGanGame(Game):
         losses = dict.fromkeys(("generator", "cycle", "identity", "boxes", "critic"), source.images.new_zeros(()))
         for (there, back), given, wanted in ((DIRECTIONS, source, target), (DIRECTIONS[::-1], target, source)):
             translate, judge = self.generator[there], self.critic[there]
-            # The target may hold no such objects, and its critic would reward erasing them.
-            judged = 1 - given.in_box * (schedule.boxes > 0)
+            # A critic that saw the objects of one side alone would reward erasing them, or inventing them.
+            judged = 1 - torch.maximum(given.in_box, wanted.in_box).cpu() * (schedule.boxes > 0)
             with self.autocast():
                 made = translate(given.images, given.palettes, wanted.palettes, rng)
                 returned = self.generator[back](made, wanted.palettes, given.palettes, rng)

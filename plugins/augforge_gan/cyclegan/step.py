@@ -17,7 +17,7 @@ from augforge_gan.cyclegan.survival import survival
 from augforge_gan.feature_critic import backbone_weights
 from augforge_gan.looks import measure, most
 from augforge_gan.loop import play
-from augforge_gan.pictures import object_crop, to_pixels, to_tensor, usable_objects, within_memory
+from augforge_gan.pictures import gathered, object_crop, to_pixels, to_tensor, usable_objects
 from augforge_gan.state import network_of, packed, settings_of
 
 ROUTES = {"forward": DIRECTIONS[:1], "reverse": DIRECTIONS[1:], "round-trip": DIRECTIONS}
@@ -74,11 +74,11 @@ class CycleGan(Trainable, Transform):
         return [each for each in source if each not in taken], target
 
     def _pictures(self, samples: Sequence[Sample], crops: bool, seed: int) -> list[Sample]:
-        pictures = []
-        for sample in (samples[index] for index in within_memory(samples, self.options.size, seed)):
+        def cut(sample: Sample) -> list[Sample]:
             parts = [object_crop(sample, index) for index in usable_objects(sample)] if crops else [sample]
-            pictures += [working(part, self.options.size, crops) for part in parts]
-        return pictures
+            return [working(part, self.options.size, crops) for part in parts]
+
+        return gathered(samples, cut, seed)
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
         self.settings = settings_of(state)

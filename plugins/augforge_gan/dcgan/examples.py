@@ -10,7 +10,7 @@ import torch
 
 from augforge.plugin import Sample, UserError
 from augforge_gan.looks import measure
-from augforge_gan.pictures import MIN_SIDE, object_crop, resized, to_tensor, usable_objects, within_memory
+from augforge_gan.pictures import MIN_SIDE, gathered, object_crop, resized, to_tensor, usable_objects
 
 NO_CLASS = -1
 
@@ -47,19 +47,23 @@ class Examples(NamedTuple):
 
 
 def examples(samples: Sequence[Sample], size: int, crops: bool, seed: int) -> Examples:
-    pictures, held, whole = [], [], True
-    for sample in (samples[index] for index in within_memory(samples, size, seed)):
+    def cut(sample: Sample) -> list[Sample]:
+        if not crops:
+            return [sample.with_image(resized(sample.image, size, size))]
         labels = sample.boxes.labels.tolist() if sample.boxes else []
-        if crops:
-            pictures += [resized(object_crop(sample, index).image, size, size) for index in usable_objects(sample)]
-            held += [[labels[index]] for index in usable_objects(sample)]
-        else:
-            pictures.append(resized(sample.image, size, size))
-            held.append(labels if sample.label is None else [sample.label])
-            whole &= sample.label is not None or not labels
-    if len(pictures) < 2:
+        return [
+            Sample(resized(object_crop(sample, each).image, size, size), None, labels[each])
+            for each in usable_objects(sample)
+        ]
+
+    squares = gathered(samples, cut, seed)
+    if len(squares) < 2:
         raise UserError(f"it needs at least 2 {f'objects of {MIN_SIDE} px or more' if crops else 'images'} to learn.")
+    held = [
+        [each.label] if each.label is not None else each.boxes.labels.tolist() if each.boxes else [] for each in squares
+    ]
     counts = Counter(label for labels in held for label in labels)
     rarest = [min(sorted(labels), key=counts.__getitem__, default=NO_CLASS) for labels in held]
-    looks = torch.cat([measure(to_tensor(picture[None])) for picture in pictures])
-    return Examples(np.stack(pictures), np.array(rarest), looks.numpy(), whole)
+    looks = torch.cat([measure(to_tensor(each.image[None])) for each in squares]).numpy()
+    whole = not any(each.label is None and each.boxes for each in squares)
+    return Examples(np.stack([each.image for each in squares]), np.array(rarest), looks, whole)

@@ -79,7 +79,10 @@ class Dcgan(Trainable, Sampler):
         for name in self.options.classes:
             pools.append(np.flatnonzero(conditions.labels == names.index(name)) if name in names else np.arange(0))
             if not len(pools[-1]):
-                raise OptionError(f'it has no training example of "{name}".', ("classes",))
+                raise OptionError(
+                    f'no example counts as "{name}". A frame counts as its rarest class: try `crops: true`.',
+                    ("classes",),
+                )
         pools = pools or [np.arange(len(conditions.labels))]
         words = self.options.look
         return [pool[most(words, conditions.looks[pool], 1 / 3)] for pool in pools] if words else pools
