@@ -1,6 +1,6 @@
 """Three comparisons on Aquarium whose answers are known, with the default detector and three seeds.
 
-The first two need no sensitive detector, and take a quarter of the default steps.
+The first two need no sensitive detector, and take a sixth of the default steps.
 Each training is cached, so it can be stopped and started again.
 """
 
@@ -23,8 +23,8 @@ class Scramble(Transform):
 
 
 CONTROLS = {
-    "repeated": ("inconclusive", {"repeated": {"copies": 3}}, {"steps": 300}),
-    "scrambled": ("hurts", {"scrambled": {"steps": ["scramble"]}}, {"steps": 300}),
+    "repeated": ("inconclusive", {"repeated": {"copies": 3}}, {"steps": 200}),
+    "scrambled": ("hurts", {"scrambled": {"steps": ["scramble"]}}, {"steps": 200}),
     "all-against-40": ("helps", {"all": {}, "few": {"count": 40}}, {"baseline": ["few"], "arms": {"all": ["all"]}}),
 }
 

@@ -45,14 +45,15 @@ with material_of(run) as material:
         list(Samples(sample_of(each, n, 0))) for each in (unseen, material.sources, material.branches["classical"])
     )
 
-frames = translated(lab, "frames", "forward")
+frames, dried = translated(lab, "frames", "forward"), translated(water, "frames", "reverse")
 crops = [object_crop(each, Draw(seed).rng.choice(usable_objects(each))) for seed, each in enumerate(lab) if each.boxes]
 PAIRS = {
     "lab / underwater": (lab, water),
     "lab translated to underwater / underwater": (frames, water),
     "classical copies of lab / underwater": (classical, water),
-    "underwater translated to lab / lab": (translated(water, "frames", "reverse"), lab),
+    "underwater translated to lab / lab": (dried, lab),
     "lab, there and back / lab": (translated(lab, "frames", "round-trip"), lab),
+    "underwater, there and back / underwater": (translated(dried, "frames", "forward"), water),
     "lab crops / underwater": (crops, water),
     "lab crops translated to underwater / underwater": (translated(lab, "crops", "forward"), water),
 }

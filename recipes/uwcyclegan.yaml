@@ -10,6 +10,8 @@
 #   --set branches.frames.steps.cyclegan.preset=small --set branches.crops.steps.cyclegan.preset=small
 #   --set 'branches.crops.steps.cyclegan.train={steps: 500}' --set checks.classifier.model=probe
 #   --set checks.yolo.steps=300
+#
+# The fid check compares each branch with the water. benchmarks/fid_table.py adds the paper's other pairs.
 seed: 0
 
 data:

@@ -89,6 +89,9 @@ def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is
     assert "left out" in cli("check", "runs/aquarium").stdout
     assert "was left out" in Path("runs/aquarium/report.html").read_text()
     assert 'pip install "augforge[yolo]"' in cli("run", recipe_file(recipe(checks=["yolo"])), status=2).stderr
+    result = cli("run", "aquarium", "--data", "data", "--set", "branches.classical.steps=[pseudo_label]", "--no-checks")
+    assert 'the step "pseudo_label" will be left out' in result.stderr
+    assert "needs the yolo extra" in cli("run", recipe_file(recipe("pseudo_label")), status=2).stderr
 
 
 @pytest.mark.parametrize(("line", "offered"), [("augforge ex", "export"), ("augforge run dee", "deeptrash")])

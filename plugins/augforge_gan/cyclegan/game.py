@@ -32,7 +32,9 @@ def structure_lost(before: Patches, after: torch.Tensor) -> torch.Tensor:
     old, new = detail(before.images), detail(after)
     shared, was, now = avg_pool2d(torch.cat([old * new, old**2, new**2], 1), 8, 4).chunk(3, 1)
     weight = avg_pool2d(before.in_box, 8, 4) * was
-    return (weight * (1 - shared / ((was + FAINT) * (now + FAINT + FADED * was)).sqrt())).sum() / (weight.sum() + FAINT)
+    lost = 1 - shared / ((was + FAINT) * (now + FAINT + FADED * was)).sqrt()
+    by_patch = (weight * lost).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + FAINT)
+    return by_patch.square().mean()  # squared, so that haze costs little and a vanishing object much
 
 
 class CycleGanGame(Game):

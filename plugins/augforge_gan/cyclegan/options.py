@@ -31,7 +31,7 @@ def _bare_path(value: Any) -> Any:
 
 
 class CycleGanSchedule(Schedule):
-    default_steps = 3000
+    default_steps = 2000
 
     batch: int = Field(default=2, ge=1)
     """Patches of each domain in a step."""
@@ -41,7 +41,7 @@ class CycleGanSchedule(Schedule):
     """The weight of the L1 loss on a picture translated there and back."""
     identity: float = Field(default=0, ge=0)
     """The weight of the L1 loss on a picture that needs no translation, as a share of cycle."""
-    boxes: float = Field(default=1, ge=0)
+    boxes: float = Field(default=6, ge=0)
     """The weight of the loss that keeps the structure inside boxes. Above 0, the critics also overlook boxes."""
 
 
@@ -74,4 +74,4 @@ class CycleGanOptions(GanOptions):
     survival: float = Field(default=0.8, ge=0, le=1)
     """Reject an output if an object's structure correlates less than this with its source's."""
     train: CycleGanSchedule = CycleGanSchedule()
-    """Without steps or epochs, it takes 3,000 steps."""
+    """Without steps or epochs, it takes 2,000 steps."""
