@@ -4,6 +4,7 @@ Usage: fid_table.py RUN. Underwater images are those of the target that no fit s
 """
 
 import sys
+from functools import cache
 
 import numpy as np
 from safetensors.numpy import load_file
@@ -33,6 +34,7 @@ def translated(samples, branch, direction):
     return [step.apply(sample, Draw(seed)) for seed, sample in enumerate(samples)]
 
 
+@cache
 def features(samples):
     return inception.of((encode(sample.image, lossless=False) for sample in samples), len(samples), "a set")
 
@@ -59,6 +61,6 @@ PAIRS = {
 }
 print(f"{n} a side")
 for name, sides in PAIRS.items():
-    print(f"{name:50} {frechet_distance(*map(features, sides)):6.1f}")
+    print(f"{name:50} {frechet_distance(*map(features, map(tuple, sides))):6.1f}")
 scores = [survival(old.image, new.image, box) for old, new in zip(lab, frames, strict=True) for box in old.boxes.xyxy]
 print(f"{np.mean(np.array(scores) >= CycleGanOptions().survival):.1%} of {len(scores)} objects survive in frames")

@@ -91,7 +91,7 @@ def test_realism_compares_branches_at_one_n_beside_the_floor_and_shows_copying(m
         assert all(noisy[key] > 1.2 * max(original[key], scores["floor"][key]) for key in ("fid", "fd_dinov2"))
         assert (original["near_training"], noisy["near_training"]) == (1, 0)
     Path("runs/recipe/checks.json").unlink()
-    monkeypatch.setattr(Features, "_compute", None)
+    monkeypatch.setattr(Features, "compute", None)
     assert cli_json("check", "runs/recipe")["realism"] == result
 
 

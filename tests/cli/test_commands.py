@@ -22,7 +22,7 @@ def test_run_puts_its_summary_on_stdout_and_progress_on_stderr(monkeypatch):
     monkeypatch.setattr(progress, "QUICK_S", 0)
     yolo(val=2)
     result = cli("run", recipe_file(recipe(FLIP, copies=2)), "--workers", 1)
-    assert result.stdout.splitlines()[1].split() == ["train/made", "12", "12", "0", "0", "0", "0"]
+    assert result.stdout.splitlines()[1].split() == ["train/made", "12", "12", "0", "0", "0", "0", "0"]
     assert "augforge export runs/recipe --format yolo" in result.stdout
     assert "Building" in result.stderr
     assert "Building" not in result.stdout

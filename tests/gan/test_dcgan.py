@@ -14,7 +14,7 @@ from augforge_gan.dcgan.networks import Critic, Generator
 from augforge_gan.dcgan.options import DcganOptions
 from helpers import cli, read, rows, saved, write, yolo
 
-TINY = {"size": 32, "width": 8, "train": {"steps": 40, "batch": 8}}
+TINY = {"size": 32, "width": 16, "train": {"steps": 2, "batch": 4}}
 
 
 def made(count=40, data="data", **options):

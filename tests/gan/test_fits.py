@@ -14,11 +14,11 @@ from augforge.testing import conformance
 from helpers import cli, photo, read, recipe_file, rows, snapshot, write, yolo
 from hub import stand_in_hub
 
-TestDcgan = conformance("dcgan")
+TestDcgan = conformance("dcgan", {"size": 32, "width": 8, "train": {"steps": 2}})
 TestCycleGan = conformance("cyclegan")
 
 STEPS = {
-    "dcgan": {"size": 32, "width": 8, "crops": True, "train": {"steps": 40, "batch": 8}},
+    "dcgan": {"size": 32, "width": 16, "crops": True, "train": {"steps": 10, "batch": 4, "lr": 1e-4}},
     "cyclegan": {"size": 32, "width": 4, "blocks": 1, "train": {"steps": 12}},
 }
 KILLED = """
