@@ -4,12 +4,14 @@ The nine extra sets are different crops of it, so that most of their images are 
 """
 
 import shutil
+import sys
 import tempfile
 from pathlib import Path
 
 import cv2
 from measure import AUGFORGE, dataset, describe, measure, median_s
 
+ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
 CORNERS = [(x, y) for x in (0, 64, 128) for y in (0, 64, 128)]
 
 with tempfile.TemporaryDirectory() as scratch:
@@ -24,7 +26,7 @@ with tempfile.TemporaryDirectory() as scratch:
             label = path.parent.parent / "labels" / f"{path.stem}.txt"
             shutil.copy(label, label.with_name(f"{index}_{label.name}"))  # only their parsing matters here
     results = {"DeepTrash": [], "ten times its size": []}
-    for _ in range(3):
+    for _ in range(ROUNDS):
         for runs, folder in zip(results.values(), (small, large), strict=True):
             runs.append(measure([*AUGFORGE, "inspect", folder, "--json"], Path(scratch, "cache")))
 

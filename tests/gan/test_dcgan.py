@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from augforge_gan.dcgan.examples import Conditions
 from augforge_gan.dcgan.game import FAKE, REAL, DcganGame
 from augforge_gan.dcgan.networks import Critic, Generator
 from augforge_gan.dcgan.options import DcganOptions
-from helpers import cli, read, rows, saved, write, yolo
+from helpers import cli, rows, saved, write, yolo
 
 TINY = {"size": 32, "width": 16, "train": {"steps": 2, "batch": 4}}
 
@@ -112,10 +113,13 @@ def test_frames_are_not_annotated_and_conditioned_crops_carry_their_label():
 
 def test_labelled_crops_are_exported_for_classifiers_and_not_for_detectors():
     yolo()
-    augforge.run({"data": "data", "branches": {"original": {}, "made": {"steps": [{"dcgan": TINY | {"crops": True}}]}}})
+    augforge.run(
+        {"data": "data", "branches": {"original": {}, "made": {"steps": [{"dcgan": TINY | {"crops": True}}]}}},
+        workers=1,
+    )
     assert "Left out 6 images not annotated" in cli("export", "runs/recipe", "--format", "yolo", "--to", "a").stdout
     cli("export", "runs/recipe", "--format", "imagefolder", "--to", "b")
-    assert sum(record.label is not None for record in read("b").records()) == 6
+    assert len([path for name in ("bottle", "can") for path in Path("b/train", name).glob("*.jpg")]) == 6
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ def test_frames_get_a_trained_detectors_boxes_and_those_it_finds_nothing_in_are_
         image, (x, y, *_) = scene(seed)
         write({f"{seed}.png": saved(image, "PNG"), f"{seed}.txt": f"0 {(x + 12) / 64} {(y + 12) / 64} 0.375 0.375"})
     write({"classes.txt": "buoy"})
-    step = {"pseudo_label": {"size": 64, "steps": 100}}
+    step = {"pseudo_label": {"size": 64, "steps": 100, "confidence": 0.05, "doubt": 0.05}}
     branches = {"made": {"count": 12, "steps": ["frames", step]}, "real": {"count": 3, "steps": [step]}}
     imported = "ultralytics" in sys.modules
     run = augforge.run({"data": "data", "branches": branches}, plugins=[Frames], workers=2)

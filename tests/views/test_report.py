@@ -7,7 +7,7 @@ import pytest
 
 import augforge
 from augforge.plugin import Check, Table, Trainable, Transform
-from helpers import FLIP, ROW, photo, pixels, recipe, saved, write, yolo
+from helpers import FLIP, ROW, cli, photo, pixels, recipe, saved, write, yolo
 
 MARKUP = "<img src=x onerror=alert(1)><b>can</b>"
 
@@ -74,7 +74,7 @@ def test_a_full_report_needs_no_network_reads_from_the_top_and_shows_markup_as_t
         == 0
     )
     text = page.inner_text("body")
-    parts = ["helps the detector", f"{result['baseline']:.3f} to {result['augmented']:.3f}", "with a 95% interval"]
+    parts = ["helps the detector", f"{result['baseline']:.3f} to {result['augmented']:.3f}"]
     parts += ["5 real held-out images", f"failed: ValueError: {MARKUP}", "of each seed", "small objects"]
     parts += ["real against real", "farthest from any real image", "Class balance", "a&amp;'.txt:2", "Step 49"]
     parts += [f"{MARKUP}\t0.250", "augforge run", "albumentations\xa02.0.8"]
@@ -82,6 +82,17 @@ def test_a_full_report_needs_no_network_reads_from_the_top_and_shows_markup_as_t
     for part in parts:
         place = text.index(part, place) if part != "5 real held-out images" else text.index(part)
     assert page.locator("polyline").count() == 1
+
+
+def test_the_verdict_comes_with_its_interval(browser):
+    yolo(val=4)
+    run = augforge.run(recipe(FLIP, checks=[{"classifier": {"seeds": 2, "steps": 2}}]), workers=1)
+    checks = run.checks
+    for scores in (checks["classifier"], *checks["classifier"]["arms"].values()):
+        scores |= {"verdict": "helps", "difference": 0.2, "interval": [0.1, 0.3]}
+    write({"checks.json": checks}, run.path)
+    cli("check", run.path)
+    assert "+0.200 with a 95% interval of +0.100 to +0.300" in opened(browser, run.path).inner_text("body")
 
 
 def test_a_box_is_drawn_over_its_object(browser):
