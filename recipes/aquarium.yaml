@@ -23,4 +23,4 @@ branches:
 checks:
   - fid: {features: inception-tv}
   - classifier: {model: probe, seeds: 5}
-  - yolo: {seeds: 3}  # about 25 minutes on two cores
+  - yolo: {seeds: 3}  # about 30 minutes on two cores

@@ -47,7 +47,7 @@ branches:
   generated:
     count: 200
     steps:
-      - dcgan: {size: 64}  # new frames, without boxes; about 7 minutes
+      - dcgan: {size: 64}  # new frames, without boxes; under 10 minutes
       - filter: {keep: 0.8}  # rejects the least realistic, and near-copies of training images
       - pseudo_label: {steps: 600}  # boxes from a detector, where it is sure; about 4 minutes
 
@@ -61,7 +61,7 @@ checks:
   - fid: {features: inception-tv, crops: true}
   # Did it help to tell plastic from background? About 3 minutes.
   - classifier: {model: probe, seeds: 5}
-  # Did it help a detector? Both arms get the same steps. About 25 minutes on two cores.
+  # Did it help a detector? Both arms get the same steps. About 30 minutes on two cores.
   # When you have settled on a recipe, score the test split once:
   #   augforge check runs/deeptrash --set checks.yolo.split=test
   - yolo: {seeds: 3}

@@ -5,7 +5,7 @@
 #   augforge run uwcyclegan --data PATH
 #
 # The paper's settings need a GPU: its two fits took 18 and 22 hours on a V100, with ten times the images.
-# For a version of about 20 minutes on two cores:
+# For a version of about 25 minutes on two cores:
 #
 #   --set branches.frames.steps.cyclegan.preset=small --set branches.crops.steps.cyclegan.preset=small
 #   --set 'branches.crops.steps.cyclegan.train={steps: 500}' --set checks.classifier.model=probe

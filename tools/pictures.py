@@ -36,7 +36,7 @@ def sheets():
         zip(("albumentations", "kornia", "cyclegan", "dcgan", "fog"), map(YAML(typ="safe").load, texts), strict=True)
     )
     for name, content in (recipes | {"preview": "demo"}).items():
-        recipe = load_recipe(content, [], "demo", ["fog.py"])
+        recipe = load_recipe(content, ["branches.dcgan-sketch=null"] * (name == "preview"), "demo", ["fog.py"])
         save(preview_sheet(recipe, api.load_source(recipe), "cpu", 2), f"{name}.jpg")
 
 
