@@ -52,7 +52,7 @@ def commands():
         "Results go to stdout and progress to stderr. The exit status is 0 when done, 2 when the recipe, the data\n"
         "or the command line is at fault, and 1 for anything else."
     ]
-    root = click.Context(main, info_name="augforge", terminal_width=100, max_content_width=100)
+    root = click.Context(main, info_name="augforge", terminal_width=100, **main.context_settings)
     for name, command in sorted(main.commands.items()):
         parts += [f"## {name}", f"```text\n{command.get_help(click.Context(command, root, name))}\n```"]
     return "\n\n".join(parts) + "\n"
