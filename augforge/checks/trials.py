@@ -12,7 +12,7 @@ from augforge.checks.material import Material, material_of
 from augforge.checks.verdict import MAX_SEEDS
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source
-from augforge.data.splits import deal, near_any
+from augforge.data.splits import deal, mark_leaks
 from augforge.devices import core_count
 from augforge.engine.build import build
 from augforge.engine.folder import RunFolder
@@ -96,8 +96,7 @@ def _trial(material: Material, held_out: list[Record], options: TrialOptions) ->
     # The run has marked twins of its sources. An output can be a twin too, though its source is not.
     # Names are left out: an output shares its source's, and was compared under it when the run was built.
     seen = {record.digest: replace(record, id="") for records in arms.values() for record in records}
-    for record, near in zip(held_out, near_any(held_out, [*seen.values(), *material.fitted_on]), strict=True):
-        record.leaked |= near
+    mark_leaks(held_out, [*seen.values(), *material.fitted_on])
     return Trial(arms, held_out, material)
 
 

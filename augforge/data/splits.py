@@ -47,6 +47,11 @@ def near_any(records: Sequence[Record], seen: Sequence[Record]) -> list[bool]:
     return list(map(bool, touches[len(seen) :]))
 
 
+def mark_leaks(held_out: Sequence[Record], seen: Sequence[Record]) -> None:
+    for record, near in zip(held_out, near_any(held_out, seen), strict=True):
+        record.leaked |= near
+
+
 def mark_groups(source: Source, options: SplitOptions | None) -> None:
     """Set each record's `group`, and `leaked` on held-out records that have a near-duplicate in train."""
     records = source.records()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from augforge.data.records import Source
-from augforge.data.splits import near_any
+from augforge.data.splits import mark_leaks
 from augforge.engine.executor import run_all
 from augforge.engine.fit import fitted
 from augforge.engine.fit_folder import seen_by
@@ -99,8 +99,7 @@ def _mark_what_fits_saw(recipe: Recipe, source: Source) -> None:
     """A fit may have seen more than the training split: another image set, or an earlier run's data."""
     seen = seen_by([step.fit for step in recipe.steps if step.fit], source.splits["train"])
     held_out = [record for split, records in source.splits.items() if split != "train" for record in records]
-    for record, near in zip(held_out, near_any(held_out, seen), strict=True):
-        record.leaked |= near
+    mark_leaks(held_out, seen)
 
 
 def _complete(shards: list[Shard], folder: RunFolder, workers: int) -> Built:

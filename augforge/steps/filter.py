@@ -59,10 +59,11 @@ class Filter(Trainable, Transform):
         return self.options.crops
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
-        made, crops = [], self.options.crops
+        made, labelled_only = [], False
         for sample in training.inputs:
             made.append(_within(sample.image, FEATURE_SIDE))
-            crops |= sample.boxes is None and sample.label is not None and training.samples[0].label is None
+            labelled_only |= sample.boxes is None and sample.label is not None
+        crops = self.options.crops or (labelled_only and training.samples[0].label is None)
         if not made:
             raise OptionError("the earlier steps made nothing to filter.")
         side = int(np.median([max(image.shape[:2]) for image in made]))  # or sharpness alone would tell real from made
