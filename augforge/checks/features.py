@@ -68,12 +68,13 @@ class Features:
         from augforge.checks.networks import Inception, Pretrained
 
         network: torch.nn.Module
-        if self.name.startswith("inception"):
-            network = Inception(self.weights, published=self.name == "inception-fid")
-        elif self.name == "dinov2":
-            network = Pretrained(HUB[self.name], self.weights, 224, img_size=224)
-        else:
-            network = Pretrained(HUB[self.name], self.weights, 128)
+        with torch.random.fork_rng(devices=[]):  # a network draws weights before it loads the real ones
+            if self.name.startswith("inception"):
+                network = Inception(self.weights, published=self.name == "inception-fid")
+            elif self.name == "dinov2":
+                network = Pretrained(HUB[self.name], 224, img_size=224)
+            else:
+                network = Pretrained(HUB[self.name], 128)
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def compute(self, images: Iterable[np.ndarray]) -> np.ndarray:

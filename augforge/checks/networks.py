@@ -1,6 +1,5 @@
 """The networks that turn pictures into features."""
 
-import logging
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,27 +14,23 @@ from torch import nn
 from torch.nn.functional import interpolate
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-
-def timm_model(repository: str, weights: Path, **settings: Any) -> Any:
-    import timm
-
-    logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the unused classifier's weights
-    name = repository.removeprefix("timm/")
-    return timm.create_model(name, pretrained=True, pretrained_cfg_overlay={"file": str(weights)}, **settings)
+from augforge.plugin import timm_network
 
 
 def imagenet_scaled(images: torch.Tensor) -> torch.Tensor:
     mean, spread = images.new_tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    # Laid out in memory as the images are, which is ten times quicker than broadcasting three numbers.
+    mean, spread = (torch.empty_like(images[:1]).copy_(each) for each in (mean, spread))
     return (images - mean) / spread
 
 
 class Pretrained(nn.Module):
     """The pooled features of a timm model, on pictures squeezed to a square."""
 
-    def __init__(self, repository: str, weights: Path, side: int, **settings: Any) -> None:
+    def __init__(self, repository: str, side: int, **settings: Any) -> None:
         super().__init__()
         self.side = side
-        self.network = timm_model(repository, weights, num_classes=0, **settings).eval()
+        self.network = timm_network(repository, num_classes=0, **settings)
 
     def prepare(self, image: np.ndarray) -> torch.Tensor:
         square = Image.fromarray(image).resize((self.side, self.side), Image.Resampling.BICUBIC)

@@ -2,14 +2,14 @@
 
 from augforge.boxes import Boxes
 from augforge.devices import has_bf16
-from augforge.errors import OptionError, UserError, suggest
+from augforge.errors import MissingExtra, OptionError, UserError, suggest
 from augforge.plugin.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.plugin.check import Check, Outline, Table
 from augforge.plugin.draw import Draw
 from augforge.plugin.hooks import API_VERSION, hookimpl
 from augforge.plugin.options import Options, check_arguments, named_item
 from augforge.plugin.training import ImageSet, Trainable, Training
-from augforge.plugin.weights import hub_weights
+from augforge.plugin.weights import hub_weights, timm_network
 from augforge.sample import Sample
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "Check",
     "Draw",
     "ImageSet",
+    "MissingExtra",
     "OptionError",
     "Options",
     "Outline",
@@ -36,4 +37,5 @@ __all__ = [
     "hub_weights",
     "named_item",
     "suggest",
+    "timm_network",
 ]

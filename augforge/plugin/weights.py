@@ -1,6 +1,7 @@
 """Pretrained weights from the Hugging Face Hub."""
 
 from pathlib import Path
+from typing import Any
 
 from augforge.errors import AugforgeError
 from augforge.storage import cache_dir
@@ -20,3 +21,10 @@ def hub_weights(repository: str) -> Path:
             f"the weights {repository} could not be fetched from huggingface.co: {error}\n"
             "Connect once to cache them. If only a check needs them, you can pass --no-checks."
         ) from error
+
+
+def timm_network(repository: str, **settings: Any) -> Any:
+    """A pretrained network from the Hub's `timm/`, in evaluation mode. `settings` go to `timm.create_model`."""
+    from augforge.plugin.networks import build
+
+    return build(repository, **settings)

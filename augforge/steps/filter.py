@@ -42,10 +42,7 @@ class Filter(Trainable, Transform):
 
     @cached_property
     def features(self) -> Features:
-        features = Features("mobilenet", self.device)
-        with Draw(0).seeded_torch():  # building a network draws its first weights from the global generator
-            features.compute([np.zeros((1, 1, 3), np.uint8)])
-        return features
+        return Features("mobilenet", self.device)
 
     def prepare(self, outline: Outline) -> None:
         if self.options.crops and not outline.has_boxes:

@@ -8,12 +8,13 @@ import torch
 from torch import nn
 from ultralytics.nn import tasks
 
-from augforge.checks.networks import imagenet_scaled, timm_model
+from augforge.checks.networks import imagenet_scaled
 from augforge.checks.weights import MOBILENET
 from augforge.checks.yolo.task import DEFAULT_MODEL
-from augforge.plugin import hub_weights
+from augforge.plugin import timm_network
 
 FROZEN_STAGES = 3  # the costliest to train, and the least in need of it
+CPU_PART = 2  # images; the frozen stages' large maps then stay in the processor's cache
 LAYERS = {
     "backbone": [
         [-1, 1, "TorchVision", [960]],
@@ -40,7 +41,7 @@ class Backbone(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.network = timm_model(MOBILENET, hub_weights(MOBILENET), features_only=True, out_indices=(2, 3, 4)).eval()
+        self.network = timm_network(MOBILENET, features_only=True)
         for part in (self.network.conv_stem, self.network.bn1, *self.network.blocks[:FROZEN_STAGES]):
             part.requires_grad_(False)
         for layer in self.network.modules():
@@ -51,7 +52,15 @@ class Backbone(nn.Module):
         return super().train(False)
 
     def forward(self, images: torch.Tensor) -> Any:
-        return self.network(imagenet_scaled(images))
+        parts = images.split(CPU_PART if images.device.type == "cpu" else len(images))
+        fine = torch.cat([self._frozen(part) for part in parts])
+        middle = self.network.blocks[FROZEN_STAGES:5](fine)
+        return [fine, middle, self.network.blocks[5:](middle)]
+
+    def _frozen(self, images: torch.Tensor) -> torch.Tensor:
+        network = self.network
+        stem = network.act1(network.bn1(network.conv_stem(imagenet_scaled(images))))
+        return network.blocks[:FROZEN_STAGES](stem)
 
 
 def build_model(name: str, class_count: int) -> Any:

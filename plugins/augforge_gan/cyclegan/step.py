@@ -27,7 +27,7 @@ class CycleGan(Trainable, Transform):
     """Gives training images the look of other images, and rejects outputs in which an object did not survive."""
 
     Options = CycleGanOptions
-    libraries = ("torch",)
+    libraries = ("torch", "timm")
     uses_device = True
     example = {"target": {"look": "murky"}, "size": 64, "patch": 32, "width": 8, "train": {"steps": 20}}
 

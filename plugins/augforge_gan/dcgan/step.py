@@ -22,7 +22,7 @@ class Dcgan(Trainable, Sampler):
     """Learns the training frames or their objects, and makes new ones of a chosen class and look."""
 
     Options = DcganOptions
-    libraries = ("torch",)
+    libraries = ("torch", "timm")
     uses_device = True
     example = {"size": 32, "width": 8, "train": {"steps": 60}}
 
