@@ -111,10 +111,10 @@ def check(
 
 
 def device_for(recipe: Recipe, device: str) -> str:
-    """The device for the recipe's steps. torch is left unloaded if nothing needs it."""
+    """The device for the recipe's steps. If none needs it, `auto` is left as it is, and torch unloaded."""
     check_device_name(device)
     if device in ("auto", "cpu") and not any(branch.uses_device for branch in recipe.branches):
-        return "cpu"
+        return device
     return resolve_device(device)
 
 

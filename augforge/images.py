@@ -68,10 +68,10 @@ def probe(data: bytes) -> Probe:
     return Probe(width, height, orientation, np.asarray(grey))
 
 
-def decode(data: bytes) -> np.ndarray:
+def decode(data: bytes, alpha: bool = False) -> np.ndarray:
     image = _open(data)
     ImageOps.exif_transpose(image, in_place=True)
-    return np.asarray(_flatten(image, "RGB"))
+    return np.asarray(image.convert("RGBA") if alpha else _flatten(image, "RGB"))
 
 
 def encode(image: np.ndarray, lossless: bool, quality: int = 95) -> bytes:

@@ -9,11 +9,15 @@ from augforge.boxes import Boxes
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sample:
-    """An upright RGB uint8 picture. `boxes` is empty for a known background and None if not annotated."""
+    """An upright RGB uint8 picture. `boxes` is empty for a known background and None if not annotated.
+
+    The samples that a fit learns from also have a `name`: their path within their dataset.
+    """
 
     image: np.ndarray
     boxes: Boxes | None = None
     label: int | None = None
+    name: str = ""
 
     @property
     def width(self) -> int:

@@ -15,8 +15,8 @@ from augforge.checks.material import material_of
 from augforge.checks.realism.distances import frechet_distance
 from augforge.data.load import image_set, sample_of
 from augforge.data.splits import near_any
-from augforge.engine.fit import Samples
 from augforge.engine.fit_folder import STATE_FILE
+from augforge.engine.image_sets import Samples
 from augforge.images import encode
 from augforge.plugin import Draw
 from augforge_gan.cyclegan.options import CycleGanOptions

@@ -109,7 +109,6 @@ def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Ru
     if len(groups) < folds:
         raise UserError(f"the images form only {plural(len(groups), 'group')}, too few for {folds} folds.")
     recipe = load_recipe(run.manifest["recipe"] | {"checks": []}, plugins=run.plugins)
-    device = device if any(branch.uses_device for branch in recipe.branches) else "cpu"
     parts = deal(list(groups.values()), {str(fold): 1.0 for fold in range(folds)}, len(run.classes), recipe.seed)
     for name, held_out in parts.items():
         say(f"Fold {int(name) + 1} of {folds}")

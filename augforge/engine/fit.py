@@ -4,21 +4,16 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from safetensors.numpy import save_file
 
-from augforge.data.load import outside_images, sample_of
-from augforge.data.records import Record, Source
+from augforge.data.records import Source
 from augforge.engine.calling import ready
 from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, content_of, describe_fit, kept_fit
-from augforge.engine.pipeline import NO_SOURCE, Pipeline
-from augforge.engine.plan import settings_for
+from augforge.engine.image_sets import ImageSets, Samples
 from augforge.errors import AugforgeError, MissingExtra, OptionError, UserError, plural
-from augforge.images import decode
 from augforge.plugin import Outline, Trainable, Training
 from augforge.progress import say
 from augforge.recipe.document import dotted
@@ -29,32 +24,21 @@ from augforge.seeds import derive_seed, fingerprint
 from augforge.storage import cache_dir, cached_folder
 
 
-class Samples(Sequence[Sample]):
-    def __init__(self, records: list[Record]) -> None:
-        self.records = records
-
-    def __len__(self) -> int:
-        return len(self.records)
-
-    def __getitem__(self, index: Any) -> Any:
-        if isinstance(index, slice):
-            return Samples(self.records[index])
-        record = self.records[index]
-        return Sample(decode(record.read()).copy(), record.boxes and record.boxes.copy(), record.label)
-
-
 def fitted(recipe: Recipe, source: Source, device: str, kept: Path | None = None) -> Recipe:
     """The recipe with a `fit` on each trainable step. All that they need is found before the first one starts."""
     fitter = Fitter(recipe, source, device, kept)
-    branches = [replace(each, steps=tuple(filter(None, map(fitter.prepared, each.steps)))) for each in recipe.branches]
+    branches = [
+        replace(branch, steps=tuple(able for step in branch.steps if (able := fitter.prepared(step, branch))))
+        for branch in recipe.branches
+    ]
     return replace(recipe, branches=tuple(map(fitter.fitted, branches)))
 
 
 class Fitter:
     def __init__(self, recipe: Recipe, source: Source, device: str, kept: Path | None) -> None:
         self.recipe, self.source, self.device, self.kept = recipe, source, device, kept
-        self.records = next(iter(source.splits.values()))
-        self.outside: dict[Any, Source] = {}
+        self.sets = ImageSets(recipe, source, device)
+        self.records = self.sets.training
 
     @contextmanager
     def _at(self, step: Step, doing: str) -> Iterator[None]:
@@ -66,9 +50,9 @@ class Fitter:
         except Exception as error:
             raise AugforgeError(f"{dotted(step.at)} failed to {doing}: {type(error).__name__}: {error}") from error
 
-    def prepared(self, step: Step) -> Step | None:
+    def prepared(self, step: Step, branch: Branch) -> Step | None:
         """None for a step of a shipped recipe, which must work in any install, whose extra is missing."""
-        if not issubclass(step.plugin, Trainable):
+        if not step.learns:
             return step
         source, names = self.source, [branch.name for branch in self.recipe.branches]
         outline = Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels)
@@ -83,18 +67,19 @@ class Fitter:
                 return None
             if earlier := augmenter.earlier_fit():
                 return self._with(step, adopt_fit(earlier, step.name))
-            for wanted in set(augmenter.image_sets().values()) - self.outside.keys():
-                self.outside[wanted] = outside_images(wanted.path, wanted.limit, self.recipe.seed)
+            for wanted in augmenter.image_sets().values():
+                self.sets.find(wanted, branch)
         return step
 
     def fitted(self, branch: Branch) -> Branch:
         done = replace(branch, steps=())
         for step in branch.steps:
-            if issubclass(step.plugin, Trainable) and not step.fit:
+            if step.learns and not step.fit:
                 fit = self._fit(step, done)
                 with self._at(step, "load its fit"):
                     step = self._with(step, fit)
             done = replace(done, steps=(*done.steps, step))
+        self.sets.branches[branch.name] = done
         return done
 
     def _with(self, step: Step, fit: Path) -> Step:
@@ -104,36 +89,29 @@ class Fitter:
 
     def _fit(self, step: Step, before: Branch) -> Path:
         augmenter, seed = ready(step, self.source.classes, self.device), self.recipe.seed
-        sets = {name: self.outside[wanted].records() for name, wanted in augmenter.image_sets().items()}
+        sets = augmenter.image_sets()
         depends_on = {"plugin": step.name, "code": step.code, "versions": step.versions(), "seed": seed}
         depends_on |= {"options": augmenter.fit_options(), "device": augmenter.device.partition(":")[0]}
         depends_on |= {"classes": self.source.classes}
         depends_on |= {"images": fingerprint([record.labelled_picture() for record in self.records])}
-        depends_on |= {"image_sets": {name: fingerprint([each.digest for each in sets[name]]) for name in sets}}
+        depends_on |= {"image_sets": {name: self.sets.fingerprint(wanted) for name, wanted in sets.items()}}
         if augmenter.inputs_wanted:
-            depends_on["inputs"] = fingerprint([each.identity() for each in before.steps], str(self.recipe.boxes))
+            depends_on["inputs"] = self.sets.identity(before)
         key = depends_on["key"] = fingerprint(depends_on)
         if self.kept and (own := kept_fit(self.kept, key)):
             return own.resolve()
 
         def fill(folder: Path) -> None:
-            others = "".join(f" and {plural(len(records), f'{name} image')}" for name, records in sets.items())
+            others = "".join(f" and {plural(self.sets.size(each), f'{name} image')}" for name, each in sets.items())
             say(f"Fitting {dotted(step.at)} on {plural(len(self.records), 'training image')}{others}. It is cached.")
-            inputs = self._inputs(before, augmenter.inputs_wanted)
+            inputs = self.sets.inputs(before, augmenter.inputs_wanted)
             work = cache_dir("fitting") / key  # unlike `folder`, it outlives a kill
-            with self._at(step, "fit"):
-                outside = {name: Samples(records) for name, records in sets.items()}
-                fit_into(folder, augmenter, Samples(self.records), outside, inputs, derive_seed(seed, "fit"), work)
-            describe_fit(folder, depends_on, list(chain(self.records, *sets.values())))
+            with self._at(step, "fit"), self.sets.opened(sets) as opened:
+                samples = Samples(self.records)
+                fit_into(folder, augmenter, samples, opened, inputs, derive_seed(seed, "fit"), work, self.device)
+            describe_fit(folder, depends_on, self.sets.seen(sets.values()))
 
         return cached_folder("fits", key, fill)
-
-    def _inputs(self, before: Branch, count: int) -> Iterator[Sample]:
-        """Draws of their own from the earlier steps, which the dataset will not repeat."""
-        records = sample_of(self.records, count, self.recipe.seed)
-        work = [(NO_SOURCE, range(count))] if before.sampled else [(record, range(1)) for record in records]
-        pipeline = Pipeline(replace(before, name=""), settings_for(self.recipe, self.source, self.device))
-        yield from (output.sample for output in pipeline.run(work) if output.ruling)
 
 
 def fit_into(
@@ -144,10 +122,11 @@ def fit_into(
     inputs: Iterable[Sample],
     seed: int,
     work: Path,
+    device: str = "cpu",
 ) -> None:
     for name in ("scratch", HISTORY):
         (work / name).mkdir(parents=True, exist_ok=True)
-    state = augmenter.fit(Training(samples, image_sets, inputs, seed, work / "scratch", work / HISTORY))
+    state = augmenter.fit(Training(samples, image_sets, inputs, seed, work / "scratch", work / HISTORY, device))
     if not hasattr(state, "items") or not all(isinstance(each, np.ndarray | np.generic) for each in state.values()):
         raise ValueError("fit must return a dict of numpy arrays")
     if spoilt := [name for name, each in state.items() if not np.isfinite(each).all()]:

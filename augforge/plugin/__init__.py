@@ -7,8 +7,8 @@ from augforge.plugin.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.plugin.check import Check, Outline, Table
 from augforge.plugin.draw import Draw
 from augforge.plugin.hooks import API_VERSION, hookimpl
-from augforge.plugin.options import Options, check_arguments, named_item
-from augforge.plugin.training import ImageSet, Trainable, Training
+from augforge.plugin.options import Options, check_arguments, named_item, span
+from augforge.plugin.training import ImageSet, ImageSetOption, Trainable, Training
 from augforge.plugin.weights import hub_weights, timm_network
 from augforge.sample import Sample
 
@@ -20,6 +20,7 @@ __all__ = [
     "Check",
     "Draw",
     "ImageSet",
+    "ImageSetOption",
     "MissingExtra",
     "OptionError",
     "Options",
@@ -36,6 +37,7 @@ __all__ = [
     "hookimpl",
     "hub_weights",
     "named_item",
+    "span",
     "suggest",
     "timm_network",
 ]

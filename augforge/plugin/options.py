@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, WrapValidator, model_validator
 from pydantic_core import PydanticCustomError
 
 from augforge.errors import OptionError, Place, suggest
@@ -32,6 +32,20 @@ class Options(BaseModel):
                 message = f'no option "{key}".{suggest(key, cls.model_fields)}'
                 raise PydanticCustomError("unknown_key", "{message}", {"message": message, "key": key})
         return value
+
+
+def span(least: float, most: float) -> Any:
+    """Annotates a `tuple[low, high]` option within these limits. A recipe may give one number for both."""
+
+    def checked(value: Any, handler: Callable[[Any], tuple[float, float]]) -> tuple[float, float]:
+        if isinstance(value, list | tuple) and len(value) != 2:
+            raise ValueError("give one number, or [low, high]")
+        low, high = handler(value if isinstance(value, list | tuple) else (value, value))
+        if not least <= low <= high <= most:
+            raise ValueError(f"give one number, or [low, high], from {least:g} to {most:g}")
+        return low, high
+
+    return WrapValidator(checked, json_schema_input_type=tuple[float, float] | float)
 
 
 class Plugin:

@@ -5,14 +5,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from pydantic import Field, model_validator
 
+from augforge.devices import resolve_device
 from augforge.images import encode
 from augforge.plugin.augmenter import Augmenter
 from augforge.plugin.check import Outline
-from augforge.progress import progress
+from augforge.plugin.options import Options
+from augforge.progress import progress, say
 from augforge.sample import Sample
 
 State = Mapping[str, np.ndarray]
@@ -22,10 +25,44 @@ LOSSES_FILE = "losses.jsonl"
 
 @dataclass(frozen=True)
 class ImageSet:
-    """Images from outside the recipe's data: any dataset, or DATA:SPLIT. `limit` takes a seeded choice."""
+    """Images to learn from: any dataset or DATA:SPLIT, without its labels, or what an earlier `branch` makes.
 
-    path: str
+    `limit` takes a seeded choice. With `alpha`, a dataset's images are RGBA.
+    """
+
+    path: str = ""
     limit: int | None = None
+    branch: str = ""
+    alpha: bool = False
+
+
+class ImageSetOption(Options):
+    """An option that names an ImageSet. A bare string is a path."""
+
+    path: str | None = None
+    """Any dataset, or DATA:SPLIT. Its labels are not read."""
+    branch: str | None = None
+    """In place of a path, the outputs of an earlier branch."""
+    limit: int = Field(default=2000, ge=1)
+    """A seeded choice of at most this many images."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.path) == bool(self.branch):
+            raise ValueError("give a path or a branch")
+        return self
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: Any) -> Any:
+        return {"anyOf": [{"type": "string"}, handler(core)]}
+
+    def image_set(self, alpha: bool = False) -> ImageSet:
+        return ImageSet(self.path or "", self.limit, self.branch or "", alpha)
 
 
 @dataclass(frozen=True)
@@ -42,7 +79,13 @@ class Training:
     seed: int
     scratch: Path
     _history: Path
+    _device: str = "cpu"
     _losses: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def device(self) -> str:
+        """The run's device, for an augmenter that needs torch only to fit, and so does not set `uses_device`."""
+        return resolve_device(self._device)
 
     def steps(self, total: int, start: int = 0) -> Iterator[int]:
         """Count from `start` to `total`, showing progress, the latest losses and the time left."""
@@ -58,6 +101,10 @@ class Training:
         with (self._history / LOSSES_FILE).open("a", encoding="utf-8") as file:
             print(json.dumps([step, losses]), file=file)
 
+    def note(self, text: str) -> None:
+        """Tell the user something about the fit."""
+        say(text)
+
     def show(self, step: int, picture: np.ndarray) -> None:
         """Keep an RGB uint8 picture, such as a grid of samples, for the report."""
         (self._history / f"{step:09}.jpg").write_bytes(encode(picture, lossless=False))
@@ -68,6 +115,10 @@ class Trainable(Augmenter, ABC):
 
     #: How many `training.inputs` it needs. With any, a change to an earlier step fits it again.
     inputs_wanted: ClassVar[int] = 0
+
+    def needs_fit(self) -> bool:
+        """False if these options leave nothing to learn. Then neither `fit` nor `load` is called."""
+        return True
 
     def prepare(self, outline: Outline) -> None:
         """Called before any fit starts. Raise OptionError if it cannot learn from this data."""

@@ -7,15 +7,15 @@ from augforge.errors import AugforgeError
 from augforge.storage import cache_dir
 
 
-def hub_weights(repository: str) -> Path:
-    """A Hub model's `model.safetensors`, from augforge's cache if it is there."""
+def hub_weights(repository: str, file: str = "model.safetensors") -> Path:
+    """One of a Hub model's files, from augforge's cache if it is there."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     folder = cache_dir("hub")
-    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors", folder), str):
+    if isinstance(cached := try_to_load_from_cache(repository, file, folder), str):
         return Path(cached)
     try:
-        return Path(hf_hub_download(repository, "model.safetensors", cache_dir=folder))
+        return Path(hf_hub_download(repository, file, cache_dir=folder))
     except Exception as error:
         raise AugforgeError(
             f"the weights {repository} could not be fetched from huggingface.co: {error}\n"

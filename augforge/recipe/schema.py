@@ -10,7 +10,7 @@ from pydantic import Field, PositiveInt, model_validator
 
 from augforge.data.options import DataOptions
 from augforge.errors import Place
-from augforge.plugin import Options, Sampler
+from augforge.plugin import Options, Sampler, Trainable
 
 
 class BoxPolicy(Options):
@@ -84,6 +84,10 @@ class Step:
 
     def build(self) -> Any:
         return self.plugin(self.plugin.Options.model_validate(self.options))
+
+    @property
+    def learns(self) -> bool:
+        return issubclass(self.plugin, Trainable) and self.build().needs_fit()
 
     def resolved(self) -> dict[str, Any]:
         """The step as a recipe would write it, with every default filled in."""

@@ -5,4 +5,8 @@ from augforge.plugin import hookimpl
 
 @hookimpl
 def augforge_augmenters() -> dict[str, str]:
-    return {"filter": "augforge.steps.filter:Filter", "pseudo_label": "augforge.steps.pseudo_label:PseudoLabel"}
+    return {
+        "filter": "augforge.steps.filter:Filter",
+        "images": "augforge.steps.images:Images",
+        "pseudo_label": "augforge.steps.pseudo_label:PseudoLabel",
+    }

@@ -4,6 +4,7 @@ import weakref
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,7 +28,18 @@ from augforge.checks.yolo.task import (
 from augforge.data.records import Record
 from augforge.engine.executor import ONE_THREAD, process_pool
 from augforge.images import encode
-from augforge.plugin import Draw, OptionError, Options, Outline, Sample, Trainable, Training, Transform, hub_weights
+from augforge.plugin import (
+    Draw,
+    ImageSet,
+    OptionError,
+    Options,
+    Outline,
+    Sample,
+    Trainable,
+    Training,
+    Transform,
+    hub_weights,
+)
 from augforge.seeds import digest
 
 SAME_OBJECT = 0.5  # of the smaller box's area
@@ -40,6 +52,8 @@ class PseudoLabelOptions(Options):
     """A detection this sure becomes a box. A frame without one is rejected."""
     doubt: float = Field(default=0.25, gt=0, lt=1)
     """A frame is also rejected if something else in it scores this much, since that may be an object."""
+    learn_from: list[str] = []
+    """Earlier branches whose outputs the detector learns from, beside the training split."""
     size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)
     """The detector's image side. The default is the yolo check's."""
     steps: int | None = Field(default=None, ge=1)
@@ -66,6 +80,9 @@ class PseudoLabel(Trainable, Transform):
             raise OptionError("it learns from the training split's boxes, and there are none.")
         hub_weights(MOBILENET)
 
+    def image_sets(self) -> dict[str, ImageSet]:
+        return {name: ImageSet(branch=name) for name in self.options.learn_from}
+
     def fit_options(self) -> Any:
         return self.options.model_dump(include={"size", "steps"})
 
@@ -77,7 +94,8 @@ class PseudoLabel(Trainable, Transform):
         )
 
     def fit(self, training: Training) -> Mapping[str, np.ndarray]:
-        records = [_saved(sample, training.scratch) for sample in training.samples if sample.boxes is not None]
+        samples = chain(training.samples, *training.image_sets.values())
+        records = [_saved(sample, training.scratch) for sample in samples if sample.boxes is not None]
         task = Task(self.schedule, training.seed % 2**32, records)
         job = Job(work, task, task.folder, task.schedule.steps)
         run_jobs("pseudo_label", [job], self.device, None, worker_environment(), 1)

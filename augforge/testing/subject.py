@@ -12,7 +12,7 @@ from PIL import Image
 
 from augforge.engine.calling import call, ready
 from augforge.engine.fit import fit_into
-from augforge.plugin import Draw, Trainable
+from augforge.plugin import Draw
 from augforge.recipe.schema import Step
 from augforge.sample import Sample
 from augforge.testing.scenes import CLASSES, painted
@@ -35,7 +35,7 @@ class Subject:
 
     @cached_property
     def step(self) -> Step:
-        return self.fitted()[0] if issubclass(self.plugin, Trainable) else self._step(None)
+        return self.fitted()[0] if self._step(None).learns else self._step(None)
 
     def _step(self, fit: Path | None) -> Step:
         return Step(self.name, self.plugin, self.options, ("", ""), "", (), fit=fit)

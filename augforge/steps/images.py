@@ -1,0 +1,59 @@
+"""The `images` step."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from augforge.images import decode, encode
+from augforge.plugin import Boxes, Draw, ImageSet, OptionError, Options, Sample, Sampler, Trainable, Training
+
+MAX_BYTES = 500_000_000  # every worker holds them all
+
+
+class ImagesOptions(Options):
+    path: str = Field(min_length=1)
+    """Any dataset, or DATA:SPLIT. Its labels are not read."""
+    limit: int = Field(default=2000, ge=1)
+    """A seeded choice of at most this many images."""
+    empty: bool = False
+    """Your word that they show no object of any class. Without it, they count as not annotated."""
+
+
+class Images(Trainable, Sampler):
+    """Draws pictures from outside the data: backgrounds to paste on, or footage to pseudo-label."""
+
+    Options = ImagesOptions
+    example = {"path": "demo:train", "limit": 20}
+
+    def image_sets(self) -> dict[str, ImageSet]:
+        return {"outside": ImageSet(self.options.path, self.options.limit)}
+
+    def fit_options(self) -> Any:
+        return None
+
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        """The pictures themselves are the fit, so the run keeps them and the leak checks know them."""
+        files, names, ends = bytearray(), [], [0]
+        for sample in training.image_sets["outside"]:
+            files += encode(sample.image, lossless=False)
+            if len(files) > MAX_BYTES:
+                raise OptionError(f"they hold more than {MAX_BYTES // 10**6} MB. Set `limit` to {len(names)} or less.")
+            names.append(sample.name)
+            ends.append(len(files))
+        text = json.dumps(names).encode()
+        return {"files": np.frombuffer(files, np.uint8), "ends": np.array(ends), "names": np.frombuffer(text, np.uint8)}
+
+    def load(self, state: Mapping[str, np.ndarray]) -> None:
+        self.files, self.ends, self.names = state["files"], state["ends"], json.loads(state["names"].tobytes())
+
+    def sample(self, draws: Sequence[Draw]) -> list[Sample]:
+        samples = []
+        for draw in draws:
+            index = draw.rng.integers(len(self.names))
+            draw.record(image=self.names[index])
+            image = decode(self.files[self.ends[index] : self.ends[index + 1]].tobytes()).copy()
+            samples.append(Sample(image, Boxes([], []) if self.options.empty else None))
+        return samples

@@ -1,0 +1,10 @@
+"""New arrangements of the user's own objects."""
+
+from augforge.plugin import hookimpl
+
+AUGFORGE_API = 1
+
+
+@hookimpl
+def augforge_augmenters() -> dict[str, str]:
+    return {"paste": "augforge_paste.step:Paste"}

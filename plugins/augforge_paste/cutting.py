@@ -1,0 +1,110 @@
+"""Fill the bank: objects from boxes, from labelled crops or from cut-outs, and patches of background."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from augforge.plugin import Boxes, OptionError, Sample, suggest
+from augforge_paste.bank import BACKGROUND, FIELD, Piece, light_map
+from augforge_paste.masks import Crop, inside
+
+MIN_SIDE = 8  # px; a smaller object has no outline
+MAX_SIDE = 384  # px, of a stored crop
+CONTEXT = 0.2  # of the box, on each side
+CROP_MARGIN = 1 / 12  # of a sampler's crop, which is a box and a tenth more on each side
+NEUTRAL = np.full((FIELD, FIELD, 3), 110, np.float32)  # the surroundings that a cut-out is taken to have had
+MAX_PATCHES = 300
+NO_SIZE = 0.0
+
+
+class Candidate(NamedTuple):
+    crop: Crop
+    label: int
+    size: float
+    source: str
+
+
+def shares_of(sample: Sample) -> np.ndarray:
+    """For each box: its label, its centre, and its side as a share of the frame's."""
+    assert sample.boxes
+    relative = sample.boxes.yolo(sample.width, sample.height)
+    return np.column_stack([sample.boxes.labels, relative[:, :2], np.sqrt(relative[:, 2:].prod(axis=1))])
+
+
+def candidates(samples: Sequence[Sample], per_class: int, rng: np.random.Generator) -> Iterator[Candidate]:
+    taken: Counter[int] = Counter()
+    for sample in map(samples.__getitem__, rng.permutation(len(samples)).tolist()):
+        boxes, whole = sample.boxes, sample.boxes is None and sample.label is not None
+        if whole:
+            corner = np.array([sample.width, sample.height])
+            boxes = Boxes([[*CROP_MARGIN * corner, *(1 - CROP_MARGIN) * corner]], [sample.label])
+        if not boxes:
+            continue
+        sizes = [NO_SIZE] if whole else shares_of(sample)[:, 3].tolist()
+        for index, label in enumerate(boxes.labels.tolist()):
+            if taken[label] < per_class and boxes.sizes[index].min() >= MIN_SIDE:
+                taken[label] += 1
+                yield Candidate(_crop(sample.image, boxes, index), label, sizes[index], sample.name)
+
+
+def _crop(image: np.ndarray, boxes: Boxes, index: int) -> Crop:
+    box, margin = boxes.xyxy[index], np.maximum(CONTEXT * boxes.sizes[index], 4)
+    window = np.maximum([*box[:2] - margin, *box[2:] + margin], 0).round().astype(int)
+    part = _bounded(full := inside(image, window))
+    scale = np.tile(np.divide(part.shape[1::-1], full.shape[1::-1]), 2)
+    moved = ((boxes.xyxy - np.tile(window[:2], 2)) * scale).round().astype(int)
+    return Crop(part, moved[index], np.delete(moved, index, axis=0))
+
+
+def _bounded(image: np.ndarray) -> np.ndarray:
+    scale = min(1, MAX_SIDE / max(image.shape[:2]))
+    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
+    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+
+
+def piece_of(candidate: Candidate, mask: np.ndarray) -> Piece:
+    """Trimmed to the box, so that the piece's own side is the one that `size` speaks of."""
+    image, box = candidate.crop.image, candidate.crop.box
+    around = cv2.dilate(mask, np.ones((5, 5), np.uint8)) < 0.1
+    surround = cv2.resize(light_map(image, around), image.shape[1::-1])
+    rgba = inside(np.dstack([image, (255 * mask).round().astype(np.uint8)]), box)
+    return Piece(rgba, light_map(inside(surround, box)), candidate.label, candidate.size, candidate.source)
+
+
+def cut_out(sample: Sample, classes: Sequence[str]) -> Piece:
+    """An RGBA picture. With several classes, its folder names its class."""
+    folder = PurePosixPath(sample.name).parent.name
+    if folder not in classes and len(classes) > 1:
+        message = f"{sample.name} must be in a folder that is named after its class.{suggest(folder, classes)}"
+        raise OptionError(message, ("objects",))
+    solid = sample.image[..., 3] > 25
+    if solid.all() or not solid.any():
+        fault = "has no transparent background" if solid.any() else "is wholly transparent"
+        raise OptionError(f"{sample.name} {fault}, so it is not a cut-out.", ("objects",))
+    left, top, width, height = cv2.boundingRect(solid.view(np.uint8))
+    rgba = sample.image[top : top + height, left : left + width].copy()
+    # What a file holds under its transparency would bleed into the edge.
+    clear = rgba[..., 3] == 0
+    rgba[clear, :3] = cv2.resize(light_map(rgba[..., :3], ~clear), (width, height))[clear]
+    return Piece(_bounded(rgba), NEUTRAL, classes.index(folder) if folder in classes else 0, NO_SIZE, sample.name)
+
+
+def patches(samples: Sequence[Sample], objects: Sequence[Piece], rng: np.random.Generator) -> Iterator[Piece]:
+    """The outlines of objects, filled from places in annotated images that are clear of every box."""
+    for sample in map(samples.__getitem__, rng.integers(len(samples), size=MAX_PATCHES).tolist()):
+        outline = objects[rng.integers(len(objects))]
+        size, frame = np.array(outline.rgba.shape[1::-1]), np.array([sample.width, sample.height])
+        if sample.boxes is None or (size > frame).any():
+            continue
+        for start in rng.integers(frame - size + 1, size=(10, 2)):
+            apart = (sample.boxes.xyxy[:, :2] >= start + size) | (sample.boxes.xyxy[:, 2:] <= start)
+            if apart.any(axis=1).all():
+                image = inside(sample.image, np.array([*start, *start + size]))
+                rgba = np.dstack([image, outline.rgba[..., 3]])
+                yield replace(outline, rgba=rgba, surround=light_map(image), label=BACKGROUND, source=sample.name)
+                break

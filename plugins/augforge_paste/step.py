@@ -1,0 +1,162 @@
+"""The `paste` step."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import cv2
+import numpy as np
+
+from augforge.plugin import Draw, ImageSet, OptionError, Outline, Sample, Trainable, Training, Transform
+from augforge_paste import bank, cutting
+from augforge_paste.bank import BACKGROUND, Piece
+from augforge_paste.blending import blended, posed
+from augforge_paste.masks import box_masks, fault_of, grabcut_masks, inside, tidied
+from augforge_paste.options import PasteOptions
+from augforge_paste.sam import sam_folder, sam_masks
+from augforge_paste.scene import Scene
+
+PIECES, PLACES = 4, 8  # tried for one object
+WANDER = 0.05, 0.3  # of the frame, from where a real object was
+MIN_SIDE = 6  # px
+FAINTEST = 5  # grey levels, RMS, by which an object must change the picture
+
+
+class Paste(Trainable, Transform):
+    """Cuts objects out of the training images, and pastes them into others."""
+
+    Options = PasteOptions
+    example = {"masks": "grabcut", "number": [1, 3]}
+
+    def image_sets(self) -> dict[str, ImageSet]:
+        return {"object": self.options.objects.image_set(alpha=True)} if self.options.objects else {}
+
+    @property
+    def _cuts(self) -> bool:
+        return not (self.options.objects and self.options.objects.path)
+
+    def fit_options(self) -> Any:
+        return self.options.model_dump(include={"masks", "bank"}) if self._cuts else None
+
+    def prepare(self, outline: Outline) -> None:
+        if not (outline.has_boxes and outline.labelled.get("train")):
+            raise OptionError("it learns from the training split's boxes, and there are none.")
+        if (self.options.balance or 0) * len(outline.classes) > 1:
+            raise OptionError(f"{len(outline.classes)} classes cannot each have that share.", ("balance",))
+        if self._cuts and self.options.masks == "sam":
+            sam_folder()
+
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        rng = np.random.default_rng(training.seed)
+        objects = list(self._objects(training, rng))
+        training.show(0, bank.sheet(objects))
+        shares, annotated = [], 0
+        for sample in training.samples:
+            annotated += sample.boxes is not None
+            shares += [cutting.shares_of(sample)] if sample.boxes else []
+        state = bank.packed([*objects, *cutting.patches(training.samples, objects, rng)])
+        return state | {"boxes": np.vstack(shares), "annotated": np.array(annotated)}
+
+    def _objects(self, training: Training, rng: np.random.Generator) -> Iterator[Piece]:
+        samples = training.image_sets.get("object", training.samples)
+        if not self._cuts:
+            yield from (cutting.cut_out(sample, self.classes) for sample in samples)
+            return
+        if not (found := list(cutting.candidates(samples, self.options.bank, rng))):
+            raise OptionError(
+                f"there is no object of {cutting.MIN_SIDE} px or more to cut out. A sampler's crops need their "
+                "class, as dcgan gives it with `crops: true` and `condition: [class]`."
+            )
+        cutters: dict[str, Any] = {"grabcut": grabcut_masks, "box": box_masks}
+        cutter = cutters.get(self.options.masks) or partial(sam_masks, device=training.device)
+        faults: Counter[str] = Counter()
+        masks = cutter([each.crop for each in found])
+        for _, candidate, mask in zip(training.steps(len(found)), found, masks, strict=True):
+            mask = tidied(mask, candidate.crop.box)
+            if fault := fault_of(mask, candidate.crop, self.options.masks != "box"):
+                faults[fault] += 1
+            else:
+                yield cutting.piece_of(candidate, mask)
+        reasons = ", ".join(f"{fault} {count:,}" for fault, count in faults.most_common()) or "none"
+        if faults.total() == len(found):
+            raise OptionError(f"every mask was rejected ({reasons}). Try another kind.", ("masks",))
+        training.note(f"The bank holds {len(found) - faults.total():,} objects. Masks rejected: {reasons}.")
+
+    def load(self, state: Mapping[str, np.ndarray]) -> None:
+        pieces, boxes = bank.unpacked(state), state["boxes"]
+        labels = np.arange(len(self.classes))
+        self.pieces = {label: [each for each in pieces if each.label == label] for label in (BACKGROUND, *labels)}
+        counts = np.bincount(boxes[:, 0].astype(int), minlength=len(labels))
+        self.real = {label: boxes[boxes[:, 0] == label] if counts[label] else boxes for label in labels}
+        self.real[BACKGROUND] = boxes
+        available = np.array([bool(self.pieces[label]) for label in labels])
+        self.chances = available * np.maximum(counts, 1) / (available @ np.maximum(counts, 1))
+        if self.options.balance:
+            self.wanted = shortfall(counts / state["annotated"], available | (counts > 0), self.options.balance)
+            if lacking := [self.classes[label] for label in labels if self.wanted[label] and not available[label]]:
+                raise OptionError(f'no "{lacking[0]}" could be cut out. Try other `masks`.', ("balance",))
+            if not self.wanted.any():
+                raise OptionError("every class has that share already. Raise it, or remove it.", ("balance",))
+
+    def apply(self, sample: Sample, draw: Draw) -> Sample:
+        if sample.boxes is None:
+            draw.reject("it is not annotated, so it may hold objects. For `images` that hold none, say `empty: true`")
+            return sample
+        scene, rng, options = Scene(sample, self.options.max_cover), draw.rng, self.options
+        if options.balance:
+            counts = (self.wanted + rng.random(len(self.wanted))).astype(int)
+            labels = rng.permutation(np.repeat(np.arange(len(counts)), counts))
+        else:
+            labels = rng.choice(len(self.chances), rng.integers(*options.number, endpoint=True), p=self.chances)
+        patches = rng.integers(*options.patches, endpoint=True) if self.pieces[BACKGROUND] else 0
+        for label in [BACKGROUND] * patches + labels.tolist():
+            any(self._paste(scene, label, draw) for _ in range(PIECES))
+        return Sample(scene.image, scene.boxes(), sample.label)
+
+    def _paste(self, scene: Scene, label: int, draw: Draw) -> bool:
+        options, rng, frame = self.options, draw.rng, np.array(scene.image.shape[1::-1])
+        piece = self.pieces[label][rng.integers(len(self.pieces[label]))]
+        blend, degrees = options.blend[rng.integers(len(options.blend))], options.rotate * rng.uniform(-1, 1)
+        side, stretch = self._size(piece, rng) * np.sqrt(frame.prod()), options.stretch ** rng.uniform(-1, 1)
+        mirrored, feather = options.flip and rng.random() < 0.5, (blend != "sharp") * rng.uniform(0.01, 0.05)
+        pose = posed(piece, side, stretch, degrees, mirrored, feather)
+        if not pose or min(extent := np.array(pose.alpha.shape[::-1])) < MIN_SIDE or (extent > frame).any():
+            return False
+        shape = pose.alpha > 0
+        for start in self._places(label, frame, extent, rng):
+            window = np.array([*start, *start + extent])
+            if (losses := scene.would_hide(shape, window)) is not None and not (label == BACKGROUND and losses):
+                break
+        else:
+            return False
+        behind, opacity = inside(scene.image, window), rng.uniform(*options.opacity)
+        made = blended(pose, behind, blend, rng.uniform(*options.match), opacity, rng)
+        if label != BACKGROUND:
+            if cv2.norm(made, behind) < FAINTEST * np.sqrt(3 * np.count_nonzero(shape)):
+                return False
+            scene.add(shape, window, label, losses)
+        behind[:] = made
+        what = "background" if label == BACKGROUND else self.classes[label]
+        draw.record(pasted=what, source=piece.source, at=window, degrees=degrees, blend=blend, opacity=opacity)
+        return True
+
+    def _size(self, piece: Piece, rng: np.random.Generator) -> float:
+        drawn = float(np.exp(rng.uniform(*np.log(self.options.size or self.options.scale))))
+        return drawn if self.options.size else drawn * float(piece.size or rng.choice(self.real[piece.label][:, 3]))
+
+    def _places(self, label: int, frame: np.ndarray, extent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Top left corners to try. Each may stray further from the data's, since those may be taken."""
+        if self.options.position == "anywhere":
+            return rng.integers(frame - extent + 1, size=(PLACES, 2))
+        centres = self.real[label][rng.integers(len(self.real[label]), size=PLACES), 1:3]
+        centres = centres + rng.normal(0, np.linspace(*WANDER, PLACES)[:, None], (PLACES, 2))
+        return np.asarray(np.clip(centres * frame - extent / 2, 0, frame - extent).astype(int))
+
+
+def shortfall(counts: np.ndarray, fillable: np.ndarray, share: float) -> np.ndarray:
+    """What to add to each count, for each fillable one to be at least this share of the new total."""
+    filled = counts
+    for _ in range(1000):
+        filled = np.maximum(counts, fillable * share * filled.sum())
+    return np.asarray(filled - counts)
