@@ -8,8 +8,10 @@ from typing import Any
 
 from augforge.data.load import load
 from augforge.data.records import Source
+from augforge.data.splits import mark_leaks
 from augforge.devices import check_device_name, core_count, resolve_device
 from augforge.engine.build import build, origin
+from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
 from augforge.engine.run import Run
 from augforge.engine.scoring import prepare_checks, run_checks
@@ -56,16 +58,18 @@ def run(
             f"{source.name} has no train split, only {' and '.join(source.splits)}. Under `data:`, make splits with "
             f"`split: {{}}`, or train on one with `train: {{use: {next(iter(source.splits))}}}`."
         )
+    identity = origin(recipe, source, folder)
+    fitter = Fitter(recipe, source, step_device, folder.fits)
+    mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
     left_out = {}
     if checks:
         branches = [branch.name for branch in recipe.branches]
         outline = Outline.of(source.counts(), branches, source.classes, source.has_boxes, source.has_labels)
-        left_out = prepare_checks(recipe, outline)
-    identity = origin(recipe, source, folder)
+        left_out = prepare_checks(recipe, replace(outline, fitted_on=fitter.beyond_training))
     with folder.locked():
         if not overwrite:
             folder.refuse_other_run(identity)
-        build(recipe, source, folder, identity, workers or min(core_count(), MAX_DEFAULT_WORKERS), step_device)
+        build(fitter, folder, identity, workers or min(core_count(), MAX_DEFAULT_WORKERS))
         finished = Run(folder.path, recipe.plugins, workers)
         try:
             if checks:

@@ -15,6 +15,7 @@ from augforge.data.records import Record, Source
 from augforge.data.splits import deal, mark_leaks
 from augforge.devices import core_count
 from augforge.engine.build import build
+from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
 from augforge.engine.run import Run
 from augforge.errors import UserError, plural
@@ -51,7 +52,7 @@ class Trial:
 def require_held_out(outline: Outline, split: str, alternative: str) -> None:
     if outline.splits.get(split, 0) < 2:
         raise OptionError(
-            f"it needs a {split} split with at least 2 images that did not leak. "
+            f"it needs a {split} split with at least 2 images that did not leak into training or a step's fit. "
             f"Make one with `split: {{}}` under `data:`, {alternative}, or pass --no-checks."
         )
 
@@ -116,5 +117,5 @@ def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Ru
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         folder = RunFolder(material.folder / f"fold-{name}")
         with folder.locked():
-            build(recipe, source, folder, {}, run.workers or core_count(), device)
+            build(Fitter(recipe, source, device), folder, {}, run.workers or core_count())
         yield Run(folder.path, run.plugins, run.workers), held_out

@@ -16,6 +16,7 @@ SPLITS = ("train", "validation", "test")
 # An earlier run's rows bring their group, which holds an output to its source however it was changed.
 INHERITED_GROUP = "augforge_group"
 INHERITED_LEAK = "augforge_leaked"  # and their mark, which may come from images that only a fit saw
+INHERITED_MIX = "augforge_mixed"  # and whether their trace says that they hold parts of other images
 
 
 @dataclass(slots=True)

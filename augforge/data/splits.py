@@ -9,7 +9,7 @@ import numpy as np
 from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
 from augforge.data.options import SplitOptions
 from augforge.data.problems import Where
-from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, SPLITS, Record, Source
+from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, INHERITED_MIX, SPLITS, Record, Source
 from augforge.errors import UserError, plural, suggest
 from augforge.seeds import derive_seed
 
@@ -70,6 +70,10 @@ def resplit(source: Source, options: SplitOptions, seed: int, pooled: Sequence[s
     """Pool the named splits and deal them out again by whole groups."""
     unique = {record.path: record for split in pooled for record in source.splits[split]}
     records = sorted(unique.values(), key=lambda record: record.id)
+    if mixed := sum(bool(each.columns.get(INHERITED_MIX)) for each in records):
+        message = f"left out {plural(mixed, 'image')} with pasted objects, which would tie the new splits together."
+        source.problems.note("pasted_images", Where(source.name), message)
+        records = [each for each in records if not each.columns.get(INHERITED_MIX)]
     # An earlier run's sampled pictures are not real, so nothing may be scored on them.
     sampled = {each: None for each in records if INHERITED_GROUP in each.columns and not each.columns.get("source_id")}
     records = [each for each in records if each not in sampled]

@@ -6,10 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from augforge.data.records import Source
-from augforge.data.splits import mark_leaks
 from augforge.engine.executor import run_all
-from augforge.engine.fit import fitted
-from augforge.engine.fit_folder import seen_by
+from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
 from augforge.engine.plan import SOURCES, Planner, Shard, library_versions
 from augforge.engine.shard import COUNTS, Tally, build_shard, read_tally
@@ -41,10 +39,9 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
     }
 
 
-def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, Any], workers: int, device: str) -> None:
-    recipe = fitted(recipe, source, device, folder.fits)
-    _mark_what_fits_saw(recipe, source)
-    planner = Planner(recipe, source, device)
+def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], workers: int) -> None:
+    recipe, source = fitter.fitted(), fitter.source
+    planner = Planner(recipe, source, fitter.device)
     folder.adopt_shards()
     built = _complete(planner.plan(), folder, workers)
     for branch in recipe.branches:
@@ -93,13 +90,6 @@ def build(recipe: Recipe, source: Source, folder: RunFolder, origin: dict[str, A
     }
     rows = {split: counts["rows"] for split, counts in splits.items()}
     folder.publish(card(files, rows), manifest)
-
-
-def _mark_what_fits_saw(recipe: Recipe, source: Source) -> None:
-    """A fit may have seen more than the training split: another image set, or an earlier run's data."""
-    seen = seen_by([step.fit for step in recipe.steps if step.fit], source.splits["train"])
-    held_out = [record for split, records in source.splits.items() if split != "train" for record in records]
-    mark_leaks(held_out, seen)
 
 
 def _complete(shards: list[Shard], folder: RunFolder, workers: int) -> Built:

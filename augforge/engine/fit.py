@@ -4,14 +4,15 @@ import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
 
-from augforge.data.records import Source
+from augforge.data.records import Record, Source
 from augforge.engine.calling import ready
-from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, content_of, describe_fit, kept_fit
+from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, content_of, describe_fit, kept_fit, seen_by
 from augforge.engine.image_sets import ImageSets, Samples
 from augforge.errors import AugforgeError, MissingExtra, OptionError, UserError, plural
 from augforge.plugin import Outline, Trainable, Training
@@ -24,21 +25,28 @@ from augforge.seeds import derive_seed, fingerprint
 from augforge.storage import cache_dir, cached_folder
 
 
-def fitted(recipe: Recipe, source: Source, device: str, kept: Path | None = None) -> Recipe:
-    """The recipe with a `fit` on each trainable step. All that they need is found before the first one starts."""
-    fitter = Fitter(recipe, source, device, kept)
-    branches = [
-        replace(branch, steps=tuple(able for step in branch.steps if (able := fitter.prepared(step, branch))))
-        for branch in recipe.branches
-    ]
-    return replace(recipe, branches=tuple(map(fitter.fitted, branches)))
-
-
 class Fitter:
-    def __init__(self, recipe: Recipe, source: Source, device: str, kept: Path | None) -> None:
+    """Making one finds all that the steps need, so that nothing is refused after a long fit."""
+
+    def __init__(self, recipe: Recipe, source: Source, device: str, kept: Path | None = None) -> None:
         self.recipe, self.source, self.device, self.kept = recipe, source, device, kept
         self.sets = ImageSets(recipe, source, device)
         self.records = self.sets.training
+        self.branches = [
+            replace(branch, steps=tuple(able for step in branch.steps if (able := self._prepared(step, branch))))
+            for branch in recipe.branches
+        ]
+
+    @cached_property
+    def beyond_training(self) -> list[Record]:
+        """What the fits see beside the training split: other image sets, and the data of earlier fits."""
+        earlier = [step.fit for branch in self.branches for step in branch.steps if step.fit]
+        outside = self.sets.seen(self.sets.outside)[len(self.records) :]
+        return [*(replace(each, id="") for each in outside), *seen_by(earlier, self.records)]
+
+    def fitted(self) -> Recipe:
+        """The recipe with a `fit` on each step that learns."""
+        return replace(self.recipe, branches=tuple(map(self._fitted, self.branches)))
 
     @contextmanager
     def _at(self, step: Step, doing: str) -> Iterator[None]:
@@ -50,7 +58,7 @@ class Fitter:
         except Exception as error:
             raise AugforgeError(f"{dotted(step.at)} failed to {doing}: {type(error).__name__}: {error}") from error
 
-    def prepared(self, step: Step, branch: Branch) -> Step | None:
+    def _prepared(self, step: Step, branch: Branch) -> Step | None:
         """None for a step of a shipped recipe, which must work in any install, whose extra is missing."""
         if not step.learns:
             return step
@@ -71,7 +79,7 @@ class Fitter:
                 self.sets.find(wanted, branch)
         return step
 
-    def fitted(self, branch: Branch) -> Branch:
+    def _fitted(self, branch: Branch) -> Branch:
         done = replace(branch, steps=())
         for step in branch.steps:
             if step.learns and not step.fit:

@@ -21,6 +21,11 @@ from augforge.seeds import digest, fingerprint
 from augforge.storage import cache_dir
 
 
+def _in_folder(record: Record) -> str:
+    """A cut-out's name. Its folder is its class, even where that is the dataset's only folder."""
+    return "/".join(Path(record.path).parts[-2:])
+
+
 class Samples(Sequence[Sample]):
     def __init__(self, records: list[Record], alpha: bool = False) -> None:
         self.records, self.alpha = records, alpha
@@ -33,7 +38,8 @@ class Samples(Sequence[Sample]):
             return Samples(self.records[index], self.alpha)
         record = self.records[index]
         image = decode(record.read(), self.alpha).copy()
-        return Sample(image, record.boxes and record.boxes.copy(), record.label, record.id)
+        name = _in_folder(record) if self.alpha else record.id
+        return Sample(image, record.boxes and record.boxes.copy(), record.label, name)
 
 
 class ImageSets:
@@ -68,8 +74,7 @@ class ImageSets:
         if wanted.branch:
             return fingerprint(self.identity(self.branches[wanted.branch]), wanted.branch, self.size(wanted))
         records = self.outside[wanted].records()
-        # A cut-out's folder is its class.
-        return fingerprint([(each.id, each.digest) if wanted.alpha else each.digest for each in records])
+        return fingerprint([(_in_folder(each), each.digest) if wanted.alpha else each.digest for each in records])
 
     def seen(self, sets: Iterable[ImageSet]) -> list[Record]:
         """The real images behind these sets. What a branch's steps saw is recorded by their own fits."""

@@ -8,7 +8,7 @@ from augforge.plugin.check import Check, Outline, Table
 from augforge.plugin.draw import Draw
 from augforge.plugin.hooks import API_VERSION, hookimpl
 from augforge.plugin.options import Options, check_arguments, named_item, span
-from augforge.plugin.training import ImageSet, ImageSetOption, Trainable, Training
+from augforge.plugin.training import ImageSet, ImageSetOption, Trainable, Training, array_text, text_array
 from augforge.plugin.weights import hub_weights, timm_network
 from augforge.sample import Sample
 
@@ -32,6 +32,7 @@ __all__ = [
     "Training",
     "Transform",
     "UserError",
+    "array_text",
     "check_arguments",
     "has_bf16",
     "hookimpl",
@@ -39,5 +40,6 @@ __all__ = [
     "named_item",
     "span",
     "suggest",
+    "text_array",
     "timm_network",
 ]

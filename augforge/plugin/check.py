@@ -26,6 +26,7 @@ class Outline:
     classes: Sequence[str]
     has_boxes: bool
     has_labels: bool
+    fitted_on: Sequence[Any] = ()  # for augforge's own checks: the records that fits see beside the training split
 
     @classmethod
     def of(

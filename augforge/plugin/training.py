@@ -23,6 +23,16 @@ State = Mapping[str, np.ndarray]
 LOSSES_FILE = "losses.jsonl"
 
 
+def text_array(value: Any) -> np.ndarray:
+    """Names, or anything else that JSON holds, as an array for a fit's state."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def array_text(array: np.ndarray) -> Any:
+    """The reverse of `text_array`."""
+    return json.loads(array.tobytes())
+
+
 @dataclass(frozen=True)
 class ImageSet:
     """Images to learn from: any dataset or DATA:SPLIT, without its labels, or what an earlier `branch` makes.

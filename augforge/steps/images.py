@@ -1,6 +1,5 @@
 """The `images` step."""
 
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,19 @@ import numpy as np
 from pydantic import Field
 
 from augforge.images import decode, encode
-from augforge.plugin import Boxes, Draw, ImageSet, OptionError, Options, Sample, Sampler, Trainable, Training
+from augforge.plugin import (
+    Boxes,
+    Draw,
+    ImageSet,
+    OptionError,
+    Options,
+    Sample,
+    Sampler,
+    Trainable,
+    Training,
+    array_text,
+    text_array,
+)
 
 MAX_BYTES = 500_000_000  # every worker holds them all
 
@@ -43,11 +54,10 @@ class Images(Trainable, Sampler):
                 raise OptionError(f"they hold more than {MAX_BYTES // 10**6} MB. Set `limit` to {len(names)} or less.")
             names.append(sample.name)
             ends.append(len(files))
-        text = json.dumps(names).encode()
-        return {"files": np.frombuffer(files, np.uint8), "ends": np.array(ends), "names": np.frombuffer(text, np.uint8)}
+        return {"files": np.frombuffer(files, np.uint8), "ends": np.array(ends), "names": text_array(names)}
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.files, self.ends, self.names = state["files"], state["ends"], json.loads(state["names"].tobytes())
+        self.files, self.ends, self.names = state["files"], state["ends"], array_text(state["names"])
 
     def sample(self, draws: Sequence[Draw]) -> list[Sample]:
         samples = []

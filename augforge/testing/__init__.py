@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from augforge.plugin import Check, Sampler, Trainable
+from augforge.plugin import Check, Sampler
 from augforge.plugin.registry import Registry
 from augforge.testing.augmenters import AnyAugmenter, Fitted, Sourced
 from augforge.testing.checks import AnyCheck
@@ -24,6 +24,6 @@ def conformance(
     found = offer.load()
     cases: list[type] = [AnyCheck] if issubclass(found, Check) else [AnyAugmenter]
     cases += [] if issubclass(found, Check | Sampler) else [Sourced]
-    cases += [Fitted] if issubclass(found, Trainable) else []
     subject = Subject(offer.name, found, dict(found.example if options is None else options), random, tolerance)
+    cases += [Fitted] if subject.unfitted.learns else []
     return type(f"Test{found.__name__}", tuple(cases), {"subject": subject})

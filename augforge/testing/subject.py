@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -35,17 +35,18 @@ class Subject:
 
     @cached_property
     def step(self) -> Step:
-        return self.fitted()[0] if self._step(None).learns else self._step(None)
+        return self.fitted()[0] if self.unfitted.learns else self.unfitted
 
-    def _step(self, fit: Path | None) -> Step:
-        return Step(self.name, self.plugin, self.options, ("", ""), "", (), fit=fit)
+    @property
+    def unfitted(self) -> Step:
+        return Step(self.name, self.plugin, self.options, ("", ""), "", ())
 
     def fitted(self) -> tuple[Step, Any]:
         """A step with a new fit, and the instance that made it."""
-        folder, trainer = Path(tempfile.mkdtemp(dir=self.folder.name)), ready(self._step(None), CLASSES, "cpu")
+        folder, trainer = Path(tempfile.mkdtemp(dir=self.folder.name)), ready(self.unfitted, CLASSES, "cpu")
         scenes, others = ([painted(seed) for seed in range(start, start + 12)] for start in (0, 100))
         fit_into(folder, trainer, scenes, dict.fromkeys(trainer.image_sets(), others), others, 0, folder / "work")
-        return self._step(folder), trainer
+        return replace(self.unfitted, fit=folder), trainer
 
     def fresh(self) -> Any:
         return ready(self.step, CLASSES, "cpu")

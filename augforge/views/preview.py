@@ -1,13 +1,14 @@
 """A sheet of a few outputs of each branch, beside their sources, with boxes drawn."""
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, PngImagePlugin
+from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from augforge.boxes import Boxes
 from augforge.data.load import sample_of
 from augforge.data.records import Record, Source
 from augforge.data.tree import basename
-from augforge.engine.fit import fitted
+from augforge.engine.fit import Fitter
+from augforge.engine.fit_folder import HISTORY
 from augforge.engine.pipeline import NO_SOURCE, Pipeline
 from augforge.engine.plan import settings_for
 from augforge.images import decode
@@ -31,7 +32,8 @@ def preview_sheet(recipe: Recipe, source: Source, device: str, count: int) -> Im
     records = sample_of([record for record in pool if record.boxes] or pool, count, recipe.seed)
     tallest = max(record.height / max(record.width, record.height) for record in records)
     tiles = Tiles(source.classes, TILE, max(TILE // 3, round(TILE * tallest)))
-    branches = [branch for branch in fitted(recipe, source, device).branches if branch.steps]
+    recipe = Fitter(recipe, source, device).fitted()
+    branches = [branch for branch in recipe.branches if branch.steps]
     copies = range(max(1, 4 // max(len(branches), 1)))
     rows = [[tiles.source(record)] for record in records]
     for branch in branches:
@@ -50,6 +52,19 @@ def preview_sheet(recipe: Recipe, source: Source, device: str, count: int) -> Im
     for down, row in enumerate(rows):
         for across, tile in enumerate(row):
             sheet.paste(tile, (GAP + across * width, GAP + down * height))
+    return _with_what_was_learnt(sheet, recipe)
+
+
+def _with_what_was_learnt(sheet: Image.Image, recipe: Recipe) -> Image.Image:
+    """Below it, the last picture that each fit kept, such as the bank of objects to paste."""
+    for fit, step in {step.fit: step for step in recipe.steps if step.fit}.items():
+        for path in sorted((fit / HISTORY).glob("*.jpg"))[-1:]:
+            picture = Image.fromarray(decode(path.read_bytes()))
+            picture.thumbnail((sheet.width - 2 * GAP, 2 * TILE))
+            top = sheet.height
+            sheet = ImageOps.expand(sheet, (0, 0, 0, CAPTION + picture.height + GAP), PAPER)
+            ImageDraw.Draw(sheet).text((GAP, top + 2), f"what {step.name} learnt", INK, ImageFont.load_default(13))
+            sheet.paste(picture, (GAP, top + CAPTION))
     return sheet
 
 

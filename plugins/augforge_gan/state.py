@@ -1,6 +1,5 @@
 """A fit as named arrays. It holds its own settings, so that it loads under any recipe."""
 
-import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -8,16 +7,18 @@ import numpy as np
 import torch
 from torch import nn
 
+from augforge.plugin import array_text, text_array
+
 Network = TypeVar("Network", bound=nn.Module)
 
 
 def packed(settings: Mapping[str, Any], network: nn.Module, **arrays: np.ndarray) -> dict[str, np.ndarray]:
     weights = {f"network.{name}": value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
-    return {"settings": np.frombuffer(json.dumps(settings).encode(), np.uint8), **weights, **arrays}
+    return {"settings": text_array(settings), **weights, **arrays}
 
 
 def settings_of(state: Mapping[str, np.ndarray]) -> Any:
-    return json.loads(state["settings"].tobytes())
+    return array_text(state["settings"])
 
 
 def network_of(state: Mapping[str, np.ndarray], build: Callable[[], Network], device: str) -> Network:

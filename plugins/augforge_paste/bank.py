@@ -1,11 +1,12 @@
 """The pieces that can be pasted, and how they are stored."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+
+from augforge.plugin import array_text, text_array
 
 BACKGROUND = -1  # the label of a patch
 FIELD = 8  # cells across a map of light
@@ -37,21 +38,20 @@ def light_map(image: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
 
 
 def packed(pieces: Sequence[Piece]) -> dict[str, np.ndarray]:
-    sources = json.dumps([piece.source for piece in pieces]).encode()
     return {
         "pixels": np.concatenate([piece.rgba.ravel() for piece in pieces]),
         "shapes": np.array([piece.rgba.shape for piece in pieces]),
         "surrounds": np.stack([piece.surround for piece in pieces]),
         "labels": np.array([piece.label for piece in pieces]),
         "sizes": np.array([piece.size for piece in pieces]),
-        "sources": np.frombuffer(sources, np.uint8),
+        "sources": text_array([piece.source for piece in pieces]),
     }
 
 
 def unpacked(state: Mapping[str, np.ndarray]) -> list[Piece]:
     parts = np.split(state["pixels"], state["shapes"].prod(axis=1).cumsum()[:-1])
     images = [part.reshape(shape) for part, shape in zip(parts, state["shapes"], strict=True)]
-    labels, sizes, sources = state["labels"].tolist(), state["sizes"].tolist(), json.loads(state["sources"].tobytes())
+    labels, sizes, sources = state["labels"].tolist(), state["sizes"].tolist(), array_text(state["sources"])
     return list(map(Piece, images, state["surrounds"], labels, sizes, sources))
 
 

@@ -126,7 +126,7 @@ class Paste(Trainable, Transform):
         shape = pose.alpha > 0
         for start in self._places(label, frame, extent, rng):
             window = np.array([*start, *start + extent])
-            if (losses := scene.would_hide(shape, window)) is not None and not (label == BACKGROUND and losses):
+            if (over := scene.overlaps(shape, window)) is not None and not (label == BACKGROUND and over):
                 break
         else:
             return False
@@ -135,10 +135,10 @@ class Paste(Trainable, Transform):
         if label != BACKGROUND:
             if cv2.norm(made, behind) < FAINTEST * np.sqrt(3 * np.count_nonzero(shape)):
                 return False
-            scene.add(shape, window, label, losses)
+            scene.add(pose.alpha, 0 if blend == "through" else opacity, window, label, over)
         behind[:] = made
         what = "background" if label == BACKGROUND else self.classes[label]
-        draw.record(pasted=what, source=piece.source, at=window, degrees=degrees, blend=blend, opacity=opacity)
+        draw.record(pasted=what, from_image=piece.source, at=window, degrees=degrees, blend=blend, opacity=opacity)
         return True
 
     def _size(self, piece: Piece, rng: np.random.Generator) -> float:

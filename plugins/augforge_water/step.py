@@ -6,7 +6,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from augforge.plugin import Draw, ImageSet, Sample, Trainable, Training, Transform
+from augforge.plugin import Draw, ImageSet, Sample, Trainable, Training, Transform, array_text, text_array
 from augforge_water.effects import add_grain, add_particles, caustics
 from augforge_water.frames import borrowed_look, in_place_of_own, measured, wetness
 from augforge_water.light import GRID, Look, linear, srgb
@@ -32,11 +32,12 @@ class Water(Trainable, Transform):
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         frames = training.image_sets["site"]
-        grounds, figures = zip(*(measured(frames[each].image) for each in training.steps(len(frames))), strict=True)
-        return {"grounds": np.stack(grounds), "figures": np.stack(figures)}
+        found = [(each.name, *measured(each.image)) for each in map(frames.__getitem__, training.steps(len(frames)))]
+        names, grounds, figures = zip(*found, strict=True)
+        return {"names": text_array(names), "grounds": np.stack(grounds), "figures": np.stack(figures)}
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.grounds, self.figures = state["grounds"], state["figures"]
+        self.names, self.grounds, self.figures = array_text(state["names"]), state["grounds"], state["figures"]
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         rng, options = draw.rng, self.options
@@ -46,7 +47,6 @@ class Water(Trainable, Transform):
         image = _seen_through(sample.image, look, options.blur, caustics(rng) if rippled else None)
         if not self._objects_show(sample, image):
             draw.reject("the water made an object invisible. A shorter `range` or less `turbidity` would help")
-            return sample
         if specked:
             add_particles(image, rng)
         if look.noise > 0.5:
@@ -56,7 +56,7 @@ class Water(Trainable, Transform):
     def _look(self, image: np.ndarray, draw: Draw) -> Look:
         if self.options.like:
             index = draw.rng.integers(len(self.grounds))
-            draw.record(like=index)
+            draw.record(like=self.names[index])
             return borrowed_look(image, self.grounds[index], self.figures[index], self.options.relief, draw.rng)
         look = physical_look(self.options, draw)
         wet = wetness(image) if self.options.shot_in == "auto" else float(self.options.shot_in == "water")

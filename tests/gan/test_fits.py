@@ -122,3 +122,15 @@ def test_realism_is_not_scored_against_the_images_that_a_fit_saw():
     }
     assert "fitted on 5 of the reference images" in cli("run", recipe_file(recipe)).stderr
     assert augforge.Run("runs/recipe").checks["fid"]["n"] == [2, 2]
+
+
+@pytest.mark.parametrize(
+    ("target", "check", "message"),
+    [("water", {"fid": {"reference": "water"}}, "learns from the reference"), ("data:val", "fid", "a step's fit")],
+)
+def test_a_target_that_leaves_nothing_to_score_is_refused_before_the_fit(target, check, message):
+    yolo(val=3)
+    write({f"{seed}.jpg": photo(seed) for seed in range(20, 24)}, "water")
+    said = cli("run", recipe_file(content("cyclegan", target=target) | {"checks": [check]}), status=2).stderr
+    assert message in said
+    assert "Fitting" not in said

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from augforge.checks.crops import Crop, object_crops
 from augforge.checks.features import FeatureName, Features, weights_of
-from augforge.checks.material import Material, material_of
+from augforge.checks.material import material_of
 from augforge.checks.realism.comparison import Comparison
 from augforge.checks.realism.rows import place_rows
 from augforge.checks.trials import require_held_out
@@ -74,6 +74,8 @@ class Fid(Check):
         try:
             if self.reference and len(self.reference.records()) < 2:
                 raise UserError("it holds fewer than the 2 images that FID needs.")
+            if self.reference:
+                _unseen(self.reference, outline.fitted_on)
         except UserError as error:
             raise OptionError(str(error), ("reference",)) from error
         if not self.reference:
@@ -88,7 +90,9 @@ class Fid(Check):
         networks = [Features(name, device) for name in self.networks]
         with material_of(run) as material:
             held_out = [record for record in material.split(self.options.split) if not record.leaked]
-            real = _unseen(self.reference, material) if self.reference else held_out
+            real = _unseen(self.reference, material.fitted_on) if self.reference else held_out
+            if self.reference and (seen := len(self.reference.records()) - len(real)):
+                say(f"note: a step was fitted on {seen:,} of the reference images. They are left out.")
 
             def compare(cut: Callable[[Sequence[Record]], list[Crop]], what: str) -> dict[str, Any] | None:
                 branches = {name: cut(records) for name, records in material.branches.items()}
@@ -119,13 +123,11 @@ class Realism(Fid):
     Options = RealismOptions
 
 
-def _unseen(reference: Source, material: Material) -> list[Record]:
+def _unseen(reference: Source, fitted_on: Sequence[Record]) -> list[Record]:
     records = reference.records()
-    unseen = [record for record, near in zip(records, near_any(records, material.fitted_on), strict=True) if not near]
+    unseen = [record for record, near in zip(records, near_any(records, fitted_on), strict=True) if not near]
     if len(unseen) < 2:
-        raise UserError("a step was fitted on the reference images. Leave some out of its fit with `limit`.")
-    if len(unseen) < len(records):
-        say(f"note: a step was fitted on {len(records) - len(unseen):,} of the reference images. They are left out.")
+        raise UserError("a step learns from the reference images. Leave some out of its fit with `limit`.")
     return unseen
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.rows import RowReader, flatten
-from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, Entry, Reading
+from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, INHERITED_MIX, Entry, Reading
 from augforge.data.tree import Tree, basename, split_of_folder
 from augforge.errors import UserError, suggest
 from augforge.storage import cache_dir
@@ -81,6 +81,7 @@ def read_dataset(
             labels.annotate(entry, flatten(row), where)
             if labels.own:
                 entry.columns |= {INHERITED_GROUP: row.get("group"), INHERITED_LEAK: row.get("leaked")}
+                entry.columns[INHERITED_MIX] = '"from_image":' in (row["trace"] or "")
         labels.names = first
     reading = labels.reading(entries, options.box_format) if labels else Reading([])
     reading.keep_alive = spool
