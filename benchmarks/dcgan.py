@@ -1,6 +1,6 @@
 """`dcgan` on DeepTrash's frames: the default, the PGAN preset for about as long, and an untrained generator.
 
-Usage: dcgan.py [PGAN_STEPS]. Fits are cached, so the times hold only for a first run.
+Usage: dcgan.py [STEPS PGAN_STEPS]. Fits are cached, so the times hold only for a first run.
 """
 
 import sys
@@ -13,6 +13,8 @@ from measure import dataset
 import augforge
 from augforge_gan.dcgan.step import Dcgan
 
+SMALL, PGAN = map(int, sys.argv[1:] or (6000, 450))
+
 
 class Untrained(Dcgan):
     def fit(self, training):
@@ -21,8 +23,8 @@ class Untrained(Dcgan):
 
 
 STEPS = {
-    "default": {"dcgan": {}},
-    "pgan": {"dcgan": {"preset": "pgan", "train": {"steps": int(sys.argv[1]) if len(sys.argv) > 1 else 280}}},
+    "default": {"dcgan": {"train": {"steps": SMALL}}},
+    "pgan": {"dcgan": {"preset": "pgan", "train": {"steps": PGAN}}},
     "untrained": {"untrained": {}},
 }
 

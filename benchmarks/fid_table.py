@@ -27,9 +27,10 @@ from augforge_gan.pictures import object_crop, usable_objects
 run, inception = Run(sys.argv[1]), Features("inception-tv", "cpu")
 
 
-def translated(samples, branch, direction):
+def translated(samples, branch, direction, restoring=True):
     """First draws, before any is rejected."""
-    step = CycleGan(CycleGanOptions(direction=direction))
+    restore = run.manifest["recipe"]["branches"][branch]["steps"][0]["cyclegan"]["restore"] * restoring
+    step = CycleGan(CycleGanOptions(direction=direction, restore=restore))
     step.load(load_file(run.path / run.manifest["fits"][f"branches.{branch}.steps[0].cyclegan"] / STATE_FILE))
     return [step.apply(sample, Draw(seed)) for seed, sample in enumerate(samples)]
 
@@ -62,5 +63,6 @@ PAIRS = {
 print(f"{n} a side")
 for name, sides in PAIRS.items():
     print(f"{name:50} {frechet_distance(*map(features, map(tuple, sides))):6.1f}")
-scores = [survival(old.image, new.image, box) for old, new in zip(lab, frames, strict=True) for box in old.boxes.xyxy]
-print(f"{np.mean(np.array(scores) >= CycleGanOptions().survival):.1%} of {len(scores)} objects survive in frames")
+for name, made in (("frames", frames), ("frames without `restore`", translated(lab, "frames", "forward", False))):
+    scores = [survival(old.image, new.image, box) for old, new in zip(lab, made, strict=True) for box in old.boxes.xyxy]
+    print(f"{np.mean(np.array(scores) >= CycleGanOptions().survival):.1%} of {len(scores)} objects survive in {name}")

@@ -11,6 +11,8 @@ from augforge_paste.options import Blend
 SHOWS = 0.1  # the alpha above which a pixel counts as the object's
 WINDOW = 48  # px, in which blur and noise are measured
 MAX_BLUR = 1.5  # px
+FAINTEST = 6  # grey levels, RMS, by which an object must change the picture
+CLUTTER = 0.8  # and this share of the background's own detail
 DARK = 25  # grey levels added to both sides of a ratio, so that black does not blow it up
 
 
@@ -66,6 +68,13 @@ def blended(
         detail += cv2.resize(match * light + (1 - match) * piece.surround, size)
     weight = piece.alpha * np.float32(opacity)
     return np.asarray(cv2.blendLinear(cv2.convertScaleAbs(np.maximum(detail, 0)), behind, weight, 1 - weight))
+
+
+def stands_out(made: np.ndarray, behind: np.ndarray, shape: np.ndarray) -> bool:
+    """A box on what cannot be made out would teach a detector to see things in plain water."""
+    change = cv2.norm(made, behind) / np.sqrt(3 * np.count_nonzero(shape))
+    small = cv2.resize(behind, (4 * FIELD, 4 * FIELD))
+    return bool(change >= max(FAINTEST, CLUTTER * cv2.norm(small, cv2.blur(small, (9, 9))) / np.sqrt(small.size)))
 
 
 def _as_soft_and_grainy(detail: np.ndarray, ground: np.ndarray, match: float, rng: np.random.Generator) -> np.ndarray:

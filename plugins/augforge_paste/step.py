@@ -5,13 +5,12 @@ from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
 
 from augforge.plugin import Draw, ImageSet, OptionError, Outline, Sample, Trainable, Training, Transform
 from augforge_paste import bank, cutting
 from augforge_paste.bank import BACKGROUND, Piece
-from augforge_paste.blending import blended, posed
+from augforge_paste.blending import blended, posed, stands_out
 from augforge_paste.masks import box_masks, fault_of, grabcut_masks, inside, tidied
 from augforge_paste.options import PasteOptions
 from augforge_paste.sam import sam_folder, sam_masks
@@ -20,7 +19,6 @@ from augforge_paste.scene import Scene
 PIECES, PLACES = 4, 8  # tried for one object
 WANDER = 0.05, 0.3  # of the frame, from where a real object was
 MIN_SIDE = 6  # px
-FAINTEST = 5  # grey levels, RMS, by which an object must change the picture
 
 
 class Paste(Trainable, Transform):
@@ -133,7 +131,7 @@ class Paste(Trainable, Transform):
         behind, opacity = inside(scene.image, window), rng.uniform(*options.opacity)
         made = blended(pose, behind, blend, rng.uniform(*options.match), opacity, rng)
         if label != BACKGROUND:
-            if cv2.norm(made, behind) < FAINTEST * np.sqrt(3 * np.count_nonzero(shape)):
+            if not stands_out(made, behind, shape):
                 return False
             scene.add(pose.alpha, 0 if blend == "through" else opacity, window, label, over)
         behind[:] = made

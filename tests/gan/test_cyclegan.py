@@ -15,7 +15,7 @@ from augforge_gan.cyclegan.networks import Residual, critics, generators
 from augforge_gan.cyclegan.options import CycleGanOptions
 from augforge_gan.cyclegan.scale import at_own_size, working
 from augforge_gan.cyclegan.step import CycleGan
-from augforge_gan.cyclegan.survival import survival
+from augforge_gan.cyclegan.survival import restored, survival
 from helpers import ROW, pixels, recipe, rows, saved, write, yolo
 
 TINY = {"size": 32, "patch": 32, "width": 4, "blocks": 1, "train": {"steps": 2}}
@@ -140,6 +140,16 @@ def test_by_default_an_output_that_lost_an_object_is_rejected_and_counted(monkey
     assert counts["rejected"] > 8
     assert (pictures(run).std(axis=(1, 2, 3)) > 30).all()
     assert min(json.loads(row["trace"])[0]["drawn"][0]["least_survival"] for row in rows(run)) > 0.95
+
+
+def test_restore_puts_back_an_erased_object_and_changes_nothing_else():
+    before, box = scene(0), np.array([40, 40, 80, 80])
+    after = (scene(0, None) * (0.3, 0.6, 0.7) + 30).astype(np.uint8)
+    mended = restored(before, after, box)
+    assert survival(before, after, box) < 0.8 < survival(before, mended, box)
+    assert np.abs(mended[40:80, 40:80].mean(axis=(0, 1)) - after[40:80, 40:80].mean(axis=(0, 1))).max() < 15
+    mended[36:84, 36:84] = after[36:84, 36:84]
+    assert (mended == after).all()
 
 
 def test_crops_are_cut_from_the_source_with_their_box():

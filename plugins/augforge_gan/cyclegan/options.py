@@ -73,5 +73,7 @@ class CycleGanOptions(GanOptions):
     """Residual blocks."""
     survival: float = Field(default=0.8, ge=0, le=1)
     """Reject an output if an object's structure correlates less than this with its source's."""
+    restore: float = Field(default=0, ge=0, le=1)
+    """Before that, put back the strong structure of an object that correlates less than this, in the new colours."""
     train: CycleGanSchedule = CycleGanSchedule()
     """Without steps or epochs, it takes 2,000 steps."""

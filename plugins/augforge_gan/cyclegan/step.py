@@ -13,7 +13,7 @@ from augforge_gan.cyclegan.networks import DIRECTIONS, generators
 from augforge_gan.cyclegan.options import CycleGanOptions
 from augforge_gan.cyclegan.palette import palette_of
 from augforge_gan.cyclegan.scale import at_own_size, working
-from augforge_gan.cyclegan.survival import survival
+from augforge_gan.cyclegan.survival import restored, survival
 from augforge_gan.feature_critic import backbone_weights
 from augforge_gan.looks import measure, most
 from augforge_gan.loop import play
@@ -41,7 +41,8 @@ class CycleGan(Trainable, Transform):
     def fit_options(self) -> Any:
         # The target's images count, and not where they are kept.
         return self.options.model_dump(
-            mode="json", exclude={"direction": True, "survival": True, "weights": True, "target": {"path"}}
+            mode="json",
+            exclude={"direction": True, "survival": True, "restore": True, "weights": True, "target": {"path"}},
         )
 
     def prepare(self, outline: Outline) -> None:
@@ -93,7 +94,13 @@ class CycleGan(Trainable, Transform):
             sample = object_crop(sample, int(draw.rng.choice(objects)))
         small = working(sample, self.settings["size"], self.settings["crops"]).image
         image = at_own_size(sample.image, small, self._translate(small, draw))
-        scores = [survival(sample.image, image, box) for box in sample.boxes.xyxy] if sample.boxes else []
+        boxes = list(sample.boxes.xyxy) if sample.boxes else []
+        if self.options.restore:
+            faded = [box for box in boxes if survival(sample.image, image, box) < self.options.restore]
+            for box in faded:
+                image = restored(sample.image, image, box)
+            draw.record(restored=len(faded))
+        scores = [survival(sample.image, image, box) for box in boxes]
         if sample.boxes is None and sample.label is not None:  # its label is about the whole picture
             scores = [survival(sample.image, image, np.array([0, 0, sample.width, sample.height]))]
         draw.record(direction=self.options.direction, least_survival=min(scores, default=None))
