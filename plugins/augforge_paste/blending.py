@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from augforge_paste.bank import FIELD, Piece, light_map
-from augforge_paste.options import Blend
+from augforge_paste.options import SEE_THROUGH, Blend
 
 SHOWS = 0.1  # the alpha above which a pixel counts as the object's
 WINDOW = 48  # px, in which blur and noise are measured
@@ -60,9 +60,11 @@ def blended(
     size = behind.shape[1::-1]
     colour = cv2.cvtColor(piece.colour, cv2.COLOR_RGBA2RGB).astype(np.float32)
     detail = cv2.transform(colour - cv2.resize(piece.surround, size), np.diag(gain))
+    if blend == "clear":
+        detail = _as_clear_plastic(detail, piece.alpha)
     if match:
         detail = _as_soft_and_grainy(detail, behind, match, rng)
-    if blend == "through":
+    if blend in SEE_THROUGH:
         detail += cv2.resize((1 - match) * (piece.surround - light), size) + behind
     else:
         detail += cv2.resize(match * light + (1 - match) * piece.surround, size)
@@ -75,6 +77,14 @@ def stands_out(made: np.ndarray, behind: np.ndarray, shape: np.ndarray) -> bool:
     change = cv2.norm(made, behind) / np.sqrt(3 * np.count_nonzero(shape))
     small = cv2.resize(behind, (4 * FIELD, 4 * FIELD))
     return bool(change >= max(FAINTEST, CLUTTER * cv2.norm(small, cv2.blur(small, (9, 9))) / np.sqrt(small.size)))
+
+
+def _as_clear_plastic(detail: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """Colourless, with little body. Its rim and creases catch the light."""
+    body = cv2.cvtColor(detail, cv2.COLOR_RGB2GRAY) * alpha
+    reach = max(3, round(np.sqrt(alpha.size) / 8))
+    creases = np.abs(body - cv2.blur(body, (reach, reach), borderType=cv2.BORDER_CONSTANT))
+    return np.asarray(cv2.cvtColor(1.3 * creases + 0.1 * np.abs(body), cv2.COLOR_GRAY2RGB))
 
 
 def _as_soft_and_grainy(detail: np.ndarray, ground: np.ndarray, match: float, rng: np.random.Generator) -> np.ndarray:

@@ -6,7 +6,8 @@ from pydantic import Field
 
 from augforge.plugin import ImageSetOption, Options, span
 
-Blend = Literal["sharp", "feather", "through"]
+Blend = Literal["sharp", "feather", "through", "clear"]
+SEE_THROUGH = ("through", "clear")
 
 
 class PasteOptions(Options):
@@ -33,7 +34,7 @@ class PasteOptions(Options):
     flip: bool = True
     """Mirror half of the objects."""
     blend: list[Blend] = Field(default=["sharp", "feather", "through"], min_length=1)
-    """Each object takes one. through lets the background's texture show, as clear plastic does."""
+    """Each object takes one. through lets the background's texture show. clear keeps only its rim and creases."""
     opacity: Annotated[tuple[float, float], span(0.2, 1)] = (0.75, 1)
     """How solid an object is."""
     match: Annotated[tuple[float, float], span(0, 1)] = (0.6, 1)

@@ -12,7 +12,7 @@ from augforge_paste import bank, cutting
 from augforge_paste.bank import BACKGROUND, Piece
 from augforge_paste.blending import blended, posed, stands_out
 from augforge_paste.masks import box_masks, fault_of, grabcut_masks, inside, tidied
-from augforge_paste.options import PasteOptions
+from augforge_paste.options import SEE_THROUGH, PasteOptions
 from augforge_paste.sam import sam_folder, sam_masks
 from augforge_paste.scene import Scene
 
@@ -133,7 +133,7 @@ class Paste(Trainable, Transform):
         if label != BACKGROUND:
             if not stands_out(made, behind, shape):
                 return False
-            scene.add(pose.alpha, 0 if blend == "through" else opacity, window, label, over)
+            scene.add(pose.alpha, 0 if blend in SEE_THROUGH else opacity, window, label, over)
         behind[:] = made
         what = "background" if label == BACKGROUND else self.classes[label]
         draw.record(pasted=what, from_image=piece.source, at=window, degrees=degrees, blend=blend, opacity=opacity)
