@@ -25,6 +25,7 @@ test: setup
 
 bench: setup
 	$(BIN)/python benchmarks/classical.py
+	$(BIN)/python benchmarks/synthesis.py
 	$(BIN)/python benchmarks/inspect_scale.py
 	$(BIN)/python benchmarks/view.py
 

@@ -19,9 +19,11 @@ nav:
   - Your own data: data.md
   - Recipes: recipes.md
   - Augmenters: augmenters.md
+  - Paste and water: synthesis.md
   - GANs: gans.md
   - Reading the verdict: verdict.md
   - Browsing: browsing.md
+  - Clusters, faults and the cache: running.md
   - Writing a plugin: plugins.md
   - Results: results.md
   - Performance: performance.md

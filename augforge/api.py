@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ from augforge.data.records import Source
 from augforge.data.splits import mark_leaks
 from augforge.devices import check_device_name, core_count, resolve_device
 from augforge.engine.build import build, origin
+from augforge.engine.builder import Builder, Processes
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
 from augforge.engine.run import Run
 from augforge.engine.scoring import prepare_checks, run_checks
-from augforge.errors import UserError, plural
+from augforge.errors import UserError, plural, suggest
 from augforge.plugin import Outline
 from augforge.plugin.local import Local
 from augforge.progress import say
@@ -23,6 +25,7 @@ from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
 from augforge.views.report import write_report
 
 MAX_DEFAULT_WORKERS = 16
+EXECUTORS = ("local", "ray")
 
 
 def run(
@@ -36,13 +39,16 @@ def run(
     workers: int | None = None,
     device: str = "auto",
     overwrite: bool = False,
+    executor: str | None = None,
+    address: str | None = None,
 ) -> Run:
     """Build a recipe's dataset and run its checks.
 
     `recipe` is a file, a shipped recipe's name or a mapping. `data` replaces the recipe's: a path, a Hub id,
     a `datasets.Dataset` or a `DatasetDict`. `overrides` are `KEY=VALUE` strings, as for `--set`.
-    `plugins` are classes or files that are not installed.
+    `plugins` are classes or files that are not installed. `executor` is `local` or `ray`, which `address` implies.
     """
+    builder = _builder(executor, address, workers or min(core_count(), MAX_DEFAULT_WORKERS))
     in_memory = None if isinstance(data, str | Path) else data
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe, overrides, data if in_memory is None else None, plugins)
@@ -69,7 +75,8 @@ def run(
     with folder.locked():
         if not overwrite:
             folder.refuse_other_run(identity)
-        build(fitter, folder, identity, workers or min(core_count(), MAX_DEFAULT_WORKERS))
+        with builder as opened:
+            build(fitter, folder, identity, opened)
         finished = Run(folder.path, recipe.plugins, workers)
         try:
             if checks:
@@ -77,6 +84,19 @@ def run(
         finally:
             write_report(finished, recipe.checks)
     return finished
+
+
+def _builder(executor: str | None, address: str | None, workers: int) -> AbstractContextManager[Builder]:
+    if executor not in (None, *EXECUTORS):
+        raise UserError(f'no executor "{executor}".{suggest(executor, EXECUTORS)}')
+    if executor == "local" and address:
+        raise UserError("--address names a Ray cluster, so it goes with --executor ray.")
+    if executor != "ray" and not address:
+        return nullcontext(Processes(workers))
+    from augforge.engine.cluster import connected, require_ray
+
+    require_ray()
+    return connected(address, workers)
 
 
 def check(

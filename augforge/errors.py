@@ -1,5 +1,7 @@
 """Errors that are shown without a traceback, and the wording that they share."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -29,6 +31,17 @@ class OptionError(UserError):
 class MissingExtra(OptionError):
     def __init__(self, extra: str, needed_by: str = "it") -> None:
         super().__init__(f'{needed_by} needs the {extra} extra: pip install "augforge[{extra}]"')
+
+
+def storage_trouble(error: BaseException) -> str | None:
+    """A message, if a disk is at fault. Libraries wrap the system's error in their own, so this goes by its words."""
+    text = str(error)
+    if any(words in text for words in (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT)), "disk is full")):
+        remedy = "Free some space, as `augforge cache --clear` does, or move --out or AUGFORGE_CACHE"
+        return f"a disk is full ({text}). {remedy}. Finished work is kept; the same command goes on from there."
+    if isinstance(error, OSError) and error.errno in (errno.EROFS, errno.EACCES):
+        return f"cannot use {error.filename} ({error.strerror}). If it is in the cache, set AUGFORGE_CACHE."
+    return None
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

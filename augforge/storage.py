@@ -1,20 +1,15 @@
-"""The cache folder, and writes that appear whole or not at all."""
+"""Writes that appear whole or not at all."""
 
 import json
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
-
-def cache_dir(kind: str) -> Path:
-    folder = Path(os.environ.get("AUGFORGE_CACHE") or user_cache_path("augforge")).expanduser() / kind
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder.resolve()
+PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 
 
 @contextmanager
@@ -25,23 +20,21 @@ def appearing(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     finally:
-        if partial.is_dir():
-            shutil.rmtree(partial)
-        partial.unlink(missing_ok=True)
+        remove(partial)
 
 
-def cached_folder(kind: str, key: str, fill: Callable[[Path], None]) -> Path:
-    """The cache's folder for `key`, filled once however many processes ask."""
-    folder = cache_dir(kind) / key
-    if not folder.is_dir():
-        from filelock import FileLock
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
-        with FileLock(folder.with_name(f"{key}.lock")):
-            if not folder.is_dir():
-                with appearing(folder) as partial:
-                    partial.mkdir()
-                    fill(partial)
-    return folder
+
+def remove_partials(folder: Path) -> None:
+    """What a kill left of `appearing`. Only for a folder that nothing else is writing to."""
+    for path in folder.glob(".*"):
+        if PARTIAL.fullmatch(path.name):
+            remove(path)
 
 
 def write_json(path: Path, value: object) -> None:

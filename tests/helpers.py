@@ -4,6 +4,7 @@ import io
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -182,3 +183,11 @@ def install(name, code, monkeypatch):
     monkeypatch.syspath_prepend(folder)
     monkeypatch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
     sys.modules.pop(name, None)
+
+
+def isolated(kind, setup, command):
+    """Runs a command in a namespace of its own, `--net` or `--mount`, after a line of shell."""
+    unshare = ["unshare", "--map-root-user", kind]
+    if not shutil.which("unshare") or subprocess.run([*unshare, "true"]).returncode:
+        pytest.skip("this system does not allow user namespaces")
+    return subprocess.run([*unshare, "sh", "-ec", f'{setup}; "$@"', "sh", *command], capture_output=True, text=True)

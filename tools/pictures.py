@@ -19,6 +19,12 @@ from augforge.recipe.load import load_recipe
 from augforge.views.preview import preview_sheet
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
+EXAMPLES = {  # a page's first recipes, by the names of their pictures
+    "augmenters.md": ("albumentations", "kornia"),
+    "synthesis.md": ("paste", "water"),
+    "gans.md": ("cyclegan", "dcgan"),
+    "plugins.md": ("fog",),
+}
 
 
 def save(image, name):
@@ -31,10 +37,11 @@ def blocks(page, language):
 
 def sheets():
     Path("fog.py").write_text(blocks("plugins.md", "python")[0])
-    texts = [*blocks("augmenters.md", "yaml"), *blocks("gans.md", "yaml")[:2], blocks("plugins.md", "yaml")[0]]
-    recipes = dict(
-        zip(("albumentations", "kornia", "cyclegan", "dcgan", "fog"), map(YAML(typ="safe").load, texts), strict=True)
-    )
+    recipes = {
+        name: YAML(typ="safe").load(text)
+        for page, names in EXAMPLES.items()
+        for name, text in zip(names, blocks(page, "yaml"), strict=False)
+    }
     for name, content in (recipes | {"preview": "demo"}).items():
         recipe = load_recipe(content, ["branches.dcgan-sketch=null"] * (name == "preview"), "demo", ["fog.py"])
         save(preview_sheet(recipe, api.load_source(recipe), "cpu", 2), f"{name}.jpg")

@@ -10,12 +10,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from augforge.cache import cache_dir
 from augforge.checks.weights import MOBILENET, fid_weights
 from augforge.images import decode
 from augforge.plugin import hub_weights
 from augforge.progress import progress
 from augforge.seeds import digest
-from augforge.storage import cache_dir
 
 FeatureName = Literal["inception-tv", "inception-fid", "dinov2", "mobilenet"]
 
@@ -41,12 +41,7 @@ class Features:
     def of(self, images: Iterable[bytes], count: int, what: str) -> np.ndarray:
         """(count, D) features of encoded images."""
         stream, vectors = iter(images), []
-        with (
-            closing(sqlite3.connect(self.store, timeout=600)) as store,
-            progress(f"Features of {what}", count) as advance,
-        ):
-            store.execute("PRAGMA synchronous = OFF")
-            store.execute("CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, vector BLOB)")
+        with closing(self._opened()) as store, progress(f"Features of {what}", count) as advance:
             while batch := list(islice(stream, CPU_BATCH if self.device == "cpu" else GPU_BATCH)):
                 keys = list(map(digest, batch))
                 query = f"SELECT key, vector FROM features WHERE key IN ({','.join('?' * len(keys))})"
@@ -60,6 +55,20 @@ class Features:
                 vectors += [np.frombuffer(known[key], np.float32) for key in keys]
                 advance(len(batch))
         return np.stack(vectors)
+
+    def _opened(self) -> sqlite3.Connection:
+        """SQLite notices a truncated file at its first read, and the store then starts again."""
+        store = sqlite3.connect(self.store, timeout=600)
+        try:
+            store.execute("PRAGMA synchronous = OFF")
+            store.execute("CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, vector BLOB)")
+        except sqlite3.DatabaseError as error:
+            store.close()
+            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            self.store.unlink(missing_ok=True)
+            return self._opened()
+        return store
 
     @cached_property
     def _network(self) -> Any:

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from augforge.cache import cache_dir, holds_arrays, is_whole
 from augforge.devices import core_count
 from augforge.engine.executor import process_pool
 from augforge.errors import plural
 from augforge.progress import progress, say
-from augforge.storage import cache_dir
 
 MAX_PARALLEL = 8  # each holds about 1.5 GB
 
@@ -30,6 +30,10 @@ class Job:
     result: Path
     steps: int
 
+    @property
+    def done(self) -> bool:
+        return is_whole(self.result) if self.result.is_dir() else holds_arrays(self.result)
+
 
 def run_jobs(
     name: str,
@@ -41,7 +45,7 @@ def run_jobs(
 ) -> None:
     """Run the jobs whose results are missing. On a CPU, one training a core beats threads within one."""
     wanted = {job.result: job for job in reversed(jobs)}  # of twin jobs the first is kept; it may do more
-    missing = [job for job in reversed(wanted.values()) if not job.result.exists()]
+    missing = [job for job in reversed(wanted.values()) if not job.done]
     if not missing:
         return
     workers = min(limit or min(core_count(), MAX_PARALLEL), len(missing)) if device == "cpu" else 1

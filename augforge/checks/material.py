@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from augforge.boxes import Boxes
+from augforge.cache import cache_dir
 from augforge.data.records import Record
 from augforge.engine.fit_folder import seen_by
 from augforge.engine.plan import SOURCES
 from augforge.engine.run import Run
 from augforge.images import portable, probe
 from augforge.seeds import digest
-from augforge.storage import cache_dir
 
 
 class Material:

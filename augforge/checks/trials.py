@@ -15,6 +15,7 @@ from augforge.data.records import Record, Source
 from augforge.data.splits import deal, mark_leaks
 from augforge.devices import core_count
 from augforge.engine.build import build
+from augforge.engine.builder import Processes
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
 from augforge.engine.run import Run
@@ -117,5 +118,5 @@ def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Ru
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         folder = RunFolder(material.folder / f"fold-{name}")
         with folder.locked():
-            build(Fitter(recipe, source, device), folder, {}, run.workers or core_count())
+            build(Fitter(recipe, source, device), folder, {}, Processes(run.workers or core_count()))
         yield Run(folder.path, run.plugins, run.workers), held_out

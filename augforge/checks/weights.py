@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from augforge.cache import cache_dir
 from augforge.errors import OptionError
-from augforge.storage import cache_dir
 
 MOBILENET = "timm/mobilenetv3_large_100.ra_in1k"
 FID_WEIGHTS_FILE = "pt_inception-2015-12-05-6726825d.pth"

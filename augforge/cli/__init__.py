@@ -3,7 +3,7 @@
 import click
 
 from augforge import __version__
-from augforge.cli import building, datasets, plugins, scores, view
+from augforge.cli import building, cache, datasets, plugins, scores, view
 from augforge.cli.common import Command, debug_option
 
 
@@ -18,7 +18,7 @@ def main() -> None:
     """
 
 
-for _module in (building, datasets, plugins, scores, view):
+for _module in (building, cache, datasets, plugins, scores, view):
     for _command in vars(_module).values():
         if isinstance(_command, Command):
             main.add_command(_command)

@@ -3,7 +3,7 @@
 import shlex
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 @click.option("--no-checks", is_flag=True, help="Build the dataset only.")
 @workers_option
 @device_option
+@click.option("--executor", type=click.Choice(["local", "ray"]), help="What makes the shards.  [default: local]")
+@click.option("--address", metavar="HOST:PORT", help="A Ray cluster to use, in place of a local Ray.")
 @click.option("--overwrite", is_flag=True, help="Replace another recipe's run in --out.")
 def run(
     recipe: str,
@@ -46,6 +48,8 @@ def run(
     no_checks: bool,
     workers: int | None,
     device: str,
+    executor: str | None,
+    address: str | None,
     overwrite: bool,
 ) -> None:
     """Build a recipe's dataset and run its checks.
@@ -56,7 +60,8 @@ def run(
     from augforge.recipe.load import load_recipe
 
     loaded = load_recipe(recipe, overrides, data, plugins)
-    finished = api.run(loaded, out=out, checks=not no_checks, workers=workers, device=device, overwrite=overwrite)
+    where: dict[str, Any] = {"workers": workers, "device": device, "executor": executor, "address": address}
+    finished = api.run(loaded, out=out, checks=not no_checks, overwrite=overwrite, **where)
     _show_counts(finished)
     show_checks(finished, [] if no_checks else loaded.checks)
     path = finished.path

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import CompletionItem
 
-from augforge.errors import AugforgeError
+from augforge.errors import AugforgeError, storage_trouble
 
 if TYPE_CHECKING:
     from augforge.data.options import DataOptions
@@ -57,7 +57,9 @@ class Command(click.Command):
         except Exception as error:
             if context.meta["debug"]:
                 traceback.print_exc()
-            if isinstance(error, AugforgeError):
+            if trouble := storage_trouble(error):
+                message, status = trouble, 1
+            elif isinstance(error, AugforgeError):
                 message, status = str(error), error.exit_status
             else:
                 message, status = f"{type(error).__name__}: {error}\n--debug shows where.", 1

@@ -6,10 +6,10 @@ import zipfile
 import zlib
 from pathlib import Path
 
+from augforge.cache import cached_folder
 from augforge.data.tree import MAX_DEPTH, is_clutter
 from augforge.errors import UserError
 from augforge.seeds import fingerprint
-from augforge.storage import cached_folder
 
 MAX_MEMBERS = 5_000_000
 MAX_BYTES = 500 * 10**9

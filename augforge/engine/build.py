@@ -1,16 +1,15 @@
 """Build a run's dataset: make the shards that are missing, then publish them with `run.json`."""
 
 from collections import Counter
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from augforge.data.records import Source
-from augforge.engine.executor import run_all
+from augforge.engine.builder import Builder
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
 from augforge.engine.plan import SOURCES, Planner, Shard, library_versions
-from augforge.engine.shard import COUNTS, Tally, build_shard, read_tally
+from augforge.engine.shard import COUNTS, Tally, read_tally
 from augforge.engine.table import FORMAT_VERSION, card
 from augforge.errors import UserError, plural
 from augforge.progress import progress, say
@@ -39,13 +38,15 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
     }
 
 
-def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], workers: int) -> None:
+def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], builder: Builder) -> None:
+    steps = [step for branch in fitter.branches for step in branch.steps]
+    builder.check(steps, fitter.source, folder.private.resolve(), fitter.device)
     recipe, source = fitter.fitted(), fitter.source
     planner = Planner(recipe, source, fitter.device)
     folder.adopt_shards()
-    built = _complete(planner.plan(), folder, workers)
+    built = _complete(planner.plan(), folder, builder)
     for branch in recipe.branches:
-        built += _top_up(branch, built, planner, folder, workers)
+        built += _top_up(branch, built, planner, folder, builder)
     order = {branch.name: index for index, branch in enumerate(recipe.branches)}
     built.sort(key=lambda each: (each[0].split, order.get(each[0].branch.name, 0)))
     filled = [shard for shard, tally in built if tally.counts["rows"]]
@@ -92,20 +93,20 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], workers: in
     folder.publish(card(files, rows), manifest)
 
 
-def _complete(shards: list[Shard], folder: RunFolder, workers: int) -> Built:
+def _complete(shards: list[Shard], folder: RunFolder, builder: Builder) -> Built:
     tallies = {shard.key: tally for shard in shards if (tally := read_tally(folder.shards / shard.file_name))}
     # The quick copies go last, where they fill the gaps.
     missing = sorted((shard for shard in shards if shard.key not in tallies), key=lambda shard: not shard.branch.steps)
     if tallies:
         say(f"Reusing {len(tallies):,} of {plural(len(shards), 'shard')}.")
     with progress("Building", sum(shard.size for shard in missing)) as advance:
-        for shard, tally in run_all(partial(build_shard, folder=folder.shards.resolve()), missing, workers):
+        for shard, tally in builder.build(missing, folder.shards.resolve()):
             tallies[shard.key] = tally
             advance(shard.size)
     return [(shard, tallies[shard.key]) for shard in shards]
 
 
-def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, workers: int) -> Built:
+def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, builder: Builder) -> Built:
     """`count` is exact, so each skipped output is replaced by the next in the branch's list."""
     extra: Built = []
     for _ in range(TOP_UPS):
@@ -115,7 +116,7 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, w
             return extra
         if not branch.count or (not counts["rows"] and tried >= len(planner.source.splits["train"])):
             break
-        extra += _complete(planner.outputs(branch, tried, tried + short), folder, workers)
+        extra += _complete(planner.outputs(branch, tried, tried + short), folder, builder)
     reason = next(each["reason"] for shard, tally in built if shard.branch is branch for each in tally.skipped)
     raise UserError(
         f"{planner.recipe.document.locate(('branches', branch.name))}: only {counts['rows']:,} of {tried:,} outputs "

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
 
-from safetensors.numpy import load_file
+from safetensors.numpy import load, load_file
 
 from augforge.engine.fit_folder import STATE_FILE
 from augforge.engine.policy import validated
@@ -18,7 +18,7 @@ def ready(step: Step, classes: Sequence[str], device: str) -> Any:
     augmenter = step.build()
     augmenter.classes, augmenter.device = classes, device if augmenter.uses_device else "cpu"
     if step.fit:
-        augmenter.load(load_file(step.fit / STATE_FILE))
+        augmenter.load(load(step.state) if step.state else load_file(step.fit / STATE_FILE))
     return augmenter
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
+from augforge.cache import cache_dir, cached_folder
 from augforge.data.records import Record, Source
 from augforge.engine.calling import ready
 from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, content_of, describe_fit, kept_fit, seen_by
@@ -22,7 +23,6 @@ from augforge.recipe.load import Recipe
 from augforge.recipe.schema import Branch, Step
 from augforge.sample import Sample
 from augforge.seeds import derive_seed, fingerprint
-from augforge.storage import cache_dir, cached_folder
 
 
 class Fitter:

@@ -12,15 +12,17 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
+from augforge.cache import cache_dir, cached_folder
 from augforge.data.duplicates import thumbnails
 from augforge.data.records import Record
 from augforge.errors import OptionError
 from augforge.seeds import digest, fingerprint
-from augforge.storage import cache_dir, cached_folder, write_json
+from augforge.storage import write_json
 
 FIT_FORMAT = 1
 STATE_FILE, SEEN_FILE, ABOUT_FILE = FILES = "state.safetensors", "seen.safetensors", "fit.json"
 HISTORY = "history"
+NAME_DIGITS = 12
 
 
 def describe_fit(folder: Path, depends_on: Mapping[str, Any], seen: Sequence[Record]) -> None:
@@ -34,11 +36,16 @@ def content_of(fit: Path) -> str:
     return fingerprint([digest((fit / file).read_bytes()) for file in FILES])
 
 
+def is_intact(kept: Path) -> bool:
+    """A run's copy of a fit is named after its content."""
+    return all((kept / file).is_file() for file in FILES) and kept.name.endswith(content_of(kept)[:NAME_DIGITS])
+
+
 def kept_fit(kept: Path, key: str) -> Path | None:
     """A run's own copy of a fit, which outlives the cache and moves with the run."""
     for about in sorted(kept.glob(f"[!.]*/{ABOUT_FILE}")):
-        with suppress(ValueError):
-            if json.loads(about.read_bytes()).get("key") == key:
+        with suppress(ValueError, OSError):
+            if json.loads(about.read_bytes()).get("key") == key and is_intact(about.parent):
                 return about.parent
     return None
 

@@ -13,9 +13,10 @@ from filelock import FileLock, Timeout
 
 from augforge.data.tree import RUN_MARK
 from augforge.data.writers.items import safe_names
+from augforge.engine.fit_folder import NAME_DIGITS, is_intact
 from augforge.engine.table import FORMAT_VERSION, MARK
 from augforge.errors import UserError
-from augforge.storage import appearing, link_or_copy, write_json
+from augforge.storage import appearing, link_or_copy, remove, remove_partials, write_json
 
 REPORT = "report.html"
 SHARD_NAME = re.compile(r"(train|validation|test|sources)-[0-9a-f]{32}\.parquet")
@@ -67,6 +68,8 @@ class RunFolder:
         except OSError as error:
             raise UserError(f"cannot write to {self.path} ({error.strerror}). Choose another --out.") from error
         with lock:
+            for folder in (self.path, self.fits, self.path / "checks", self.path / "checks" / "yolo"):
+                remove_partials(folder)
             yield
 
     def refuse_other_run(self, origin: Mapping[str, Any]) -> None:
@@ -94,8 +97,9 @@ class RunFolder:
 
     def keep_fit(self, plugin: str, fit: Path, content: str) -> str:
         """A copy that outlives the cache. Earlier ones stay, as another recipe's `weights:` may name them."""
-        kept = self.fits / f"{safe_names([plugin])[0]}-{content[:12]}"
-        if not kept.exists():
+        kept = self.fits / f"{safe_names([plugin])[0]}-{content[:NAME_DIGITS]}"
+        if not is_intact(kept):
+            remove(kept)
             kept.parent.mkdir(exist_ok=True)
             with appearing(kept) as partial:
                 shutil.copytree(fit, partial)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from augforge.cache import cache_dir
 from augforge.data.load import outside_images, sample_of
 from augforge.data.records import Record, Source
 from augforge.engine.pipeline import NO_SOURCE, Output, Pipeline
@@ -18,7 +19,6 @@ from augforge.recipe.load import Recipe
 from augforge.recipe.schema import Branch
 from augforge.sample import Sample
 from augforge.seeds import digest, fingerprint
-from augforge.storage import cache_dir
 
 
 def _in_folder(record: Record) -> str:

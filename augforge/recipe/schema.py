@@ -81,6 +81,7 @@ class Step:
     p: float = 1.0
     fit: Path | None = None
     fit_content: str = ""
+    state: bytes | None = None  # the fit's state file, for a node that cannot see `fit`
 
     def build(self) -> Any:
         return self.plugin(self.plugin.Options.model_validate(self.options))

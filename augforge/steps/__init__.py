@@ -1,4 +1,4 @@
-"""Steps that judge other steps' outputs with the checks' networks, announced through the usual hook."""
+"""Steps that are built on the core's own networks and codecs, announced through the usual hook."""
 
 from augforge.plugin import hookimpl
 

@@ -47,7 +47,7 @@ class Images(Trainable, Sampler):
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         """The pictures themselves are the fit, so the run keeps them and the leak checks know them."""
-        files, names, ends = bytearray(), [], [0]
+        files, names, ends = bytearray(), list[str](), [0]
         for sample in training.image_sets["outside"]:
             files += encode(sample.image, lossless=False)
             if len(files) > MAX_BYTES:

@@ -42,7 +42,7 @@ def candidates(samples: Sequence[Sample], per_class: int, rng: np.random.Generat
         boxes, whole = sample.boxes, sample.boxes is None and sample.label is not None
         if whole:
             corner = np.array([sample.width, sample.height])
-            boxes = Boxes([[*CROP_MARGIN * corner, *(1 - CROP_MARGIN) * corner]], [sample.label])
+            boxes = Boxes([[*CROP_MARGIN * corner, *(1 - CROP_MARGIN) * corner]], np.array([sample.label]))
         if not boxes:
             continue
         sizes = [NO_SIZE] if whole else shares_of(sample)[:, 3].tolist()
@@ -97,7 +97,7 @@ def cut_out(sample: Sample, classes: Sequence[str]) -> Piece:
 def patches(samples: Sequence[Sample], objects: Sequence[Piece], rng: np.random.Generator) -> Iterator[Piece]:
     """The outlines of objects, filled from places in annotated images that are clear of every box."""
     for sample in map(samples.__getitem__, rng.integers(len(samples), size=MAX_PATCHES).tolist()):
-        outline = objects[rng.integers(len(objects))]
+        outline = objects[int(rng.integers(len(objects)))]
         size, frame = np.array(outline.rgba.shape[1::-1]), np.array([sample.width, sample.height])
         if sample.boxes is None or (size > frame).any():
             continue

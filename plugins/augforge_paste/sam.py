@@ -13,7 +13,7 @@ from augforge_paste.masks import Crop
 MODEL = "facebook/sam2.1-hiera-tiny"
 CANVAS, TILES = 1024, 4  # px, and tiles across
 TILE = CANVAS // TILES
-MEAN, SPREAD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])
+MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def sam_folder() -> Path:
@@ -29,7 +29,7 @@ def sam_masks(crops: Sequence[Crop], device: str) -> Iterator[np.ndarray]:
 
     logging.set_verbosity_error()  # it remarks on the weights that are for video
     logging.disable_progress_bar()
-    model = Sam2Model.from_pretrained(sam_folder()).to(device).eval()  # type: ignore[arg-type]
+    model = Sam2Model.from_pretrained(sam_folder()).to(device).eval()
     for start in range(0, len(crops), TILES**2):
         batch = crops[start : start + TILES**2]
         canvas, boxes, corners = np.zeros((CANVAS, CANVAS, 3), np.float32), [], []
@@ -41,7 +41,7 @@ def sam_masks(crops: Sequence[Crop], device: str) -> Iterator[np.ndarray]:
         with torch.inference_mode(), torch.autocast(device.partition(":")[0], torch.bfloat16, has_bf16(device)):
             found = model(
                 torch.from_numpy(canvas).to(device).permute(2, 0, 1)[None],
-                input_boxes=torch.tensor(np.float32(boxes), device=device)[None],
+                input_boxes=torch.tensor(np.array(boxes, np.float32), device=device)[None],
                 multimask_output=False,
             )
         scores = found.pred_masks[0, :, 0].float().cpu().numpy()

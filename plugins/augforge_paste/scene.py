@@ -37,7 +37,7 @@ class Scene:
         """How many pixels of each object `shape` would lie over, or None if that is too many."""
         found = {}
         for index, new, old in self._meeting(shape, window):
-            found[index] = np.count_nonzero(new & (old > SHOWS))
+            found[index] = int(np.count_nonzero(new & (old > SHOWS)))
             if self.overlaid[index] + found[index] > self.max_cover * self.areas[index]:
                 return None
         return None if sum(found.values()) > self.max_cover * np.count_nonzero(shape) else found
@@ -49,7 +49,7 @@ class Scene:
             self.overlaid[index] += over[index]
         self.windows = np.vstack([self.windows, window])
         self.shares.append(alpha)
-        self.areas.append(np.count_nonzero(alpha))
+        self.areas.append(int(np.count_nonzero(alpha)))
         self.overlaid.append(0)
         self.labels.append(label)
 

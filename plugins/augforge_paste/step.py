@@ -83,7 +83,7 @@ class Paste(Trainable, Transform):
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
         pieces, boxes = bank.unpacked(state), state["boxes"]
-        labels = np.arange(len(self.classes))
+        labels = range(len(self.classes))
         self.pieces = {label: [each for each in pieces if each.label == label] for label in (BACKGROUND, *labels)}
         counts = np.bincount(boxes[:, 0].astype(int), minlength=len(labels))
         self.real = {label: boxes[boxes[:, 0] == label] if counts[label] else boxes for label in labels}
@@ -106,8 +106,8 @@ class Paste(Trainable, Transform):
             counts = (self.wanted + rng.random(len(self.wanted))).astype(int)
             labels = rng.permutation(np.repeat(np.arange(len(counts)), counts))
         else:
-            labels = rng.choice(len(self.chances), rng.integers(*options.number, endpoint=True), p=self.chances)
-        patches = rng.integers(*options.patches, endpoint=True) if self.pieces[BACKGROUND] else 0
+            labels = rng.choice(len(self.chances), _count(options.number, rng), p=self.chances)
+        patches = _count(options.patches, rng) if self.pieces[BACKGROUND] else 0
         for label in [BACKGROUND] * patches + labels.tolist():
             any(self._paste(scene, label, draw) for _ in range(PIECES))
         return Sample(scene.image, scene.boxes(), sample.label)
@@ -150,6 +150,10 @@ class Paste(Trainable, Transform):
         centres = self.real[label][rng.integers(len(self.real[label]), size=PLACES), 1:3]
         centres = centres + rng.normal(0, np.linspace(*WANDER, PLACES)[:, None], (PLACES, 2))
         return np.asarray(np.clip(centres * frame - extent / 2, 0, frame - extent).astype(int))
+
+
+def _count(span: tuple[int, int], rng: np.random.Generator) -> int:
+    return int(rng.integers(span[0], span[1], endpoint=True))
 
 
 def shortfall(counts: np.ndarray, fillable: np.ndarray, share: float) -> np.ndarray:

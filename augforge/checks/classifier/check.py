@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
+from augforge.cache import cache_dir
 from augforge.checks.classifier.task import CNN_SIDE, METHOD, Task, work
 from augforge.checks.crops import Crop, background_crops, crop_pixels, object_crops, read_crops
 from augforge.checks.features import Features, weights_of
@@ -22,7 +23,6 @@ from augforge.errors import UserError
 from augforge.plugin import Check, OptionError, Outline
 from augforge.recipe.schema import version_of
 from augforge.seeds import fingerprint
-from augforge.storage import cache_dir
 
 BACKGROUND = "(background)"
 BUDGETS = {"probe": (600, 128, 0.003), "cnn": (800, 32, 0.35), "cnn-augmented": (800, 32, 0.4)}  # steps, batch, core s
@@ -127,7 +127,7 @@ class Classifier(Check):
                         )
                     )
         jobs = [Job(work, task, task.result, steps) for seeds in tasks.values() for folds in seeds for task in folds]
-        if not all(job.result.exists() for job in jobs):
+        if not all(job.done for job in jobs):
             _write_inputs(inputs, [crop for _, crop in rows.values()], model, device)
             run_jobs("classifier", jobs, device_for_training, cost, {}, trials[0].material.run.workers)
         return {

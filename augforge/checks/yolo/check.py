@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from augforge.cache import holds_arrays, is_whole
 from augforge.checks.jobs import Job, run_jobs
 from augforge.checks.outcome import describe, outcome
 from augforge.checks.trials import BASELINE, Trial, TrialOptions, check_trial_options, trials_of
@@ -140,8 +141,8 @@ class Yolo(Check):
         for seed in range(self.options.seeds):
             for task in (task for seeds in tasks.values() for task in seeds[seed]):
                 wanted = [task.detections_file(records) for records in task.targets]
-                missing = next((path for path in reversed(wanted) if not path.exists()), wanted[-1])
-                jobs.append(Job(work, task, missing, 0 if task.folder.exists() else schedule.steps))
+                missing = next((path for path in reversed(wanted) if not holds_arrays(path)), task.folder)
+                jobs.append(Job(work, task, missing, 0 if is_whole(task.folder) else schedule.steps))
         cost = CORE_S_PER_PIXEL * schedule.batch * schedule.size**2 if schedule.model == DEFAULT_MODEL else None
         run_jobs("yolo", jobs, schedule.device, cost, worker_environment(), workers)
 

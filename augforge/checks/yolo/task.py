@@ -6,12 +6,12 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
+from augforge.cache import cache_dir
 from augforge.checks.jobs import Tick
 from augforge.data.records import Record
 from augforge.errors import MissingExtra
 from augforge.recipe.schema import version_of
 from augforge.seeds import fingerprint
-from augforge.storage import cache_dir
 
 DEFAULT_MODEL = "mobilenet"
 METHOD = 2  # raise it when a change to the training or the model outdates cached weights

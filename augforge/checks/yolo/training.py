@@ -21,6 +21,7 @@ from ultralytics.cfg import get_cfg
 from ultralytics.data.build import seed_worker
 from ultralytics.data.dataset import YOLODataset
 
+from augforge.cache import cached_folder, holds_arrays
 from augforge.checks.jobs import Tick, batches, rate_factor
 from augforge.checks.yolo.detection import Detector
 from augforge.checks.yolo.model import Backbone, build_model
@@ -29,7 +30,7 @@ from augforge.data.records import Record
 from augforge.devices import core_count, has_bf16
 from augforge.errors import AugforgeError
 from augforge.seeds import digest
-from augforge.storage import appearing, cached_folder, write_json
+from augforge.storage import appearing, write_json
 
 BACKBONE_RATE = 0.25  # of the head's
 CLASS_LOSS_GAIN = 1.5  # three times Ultralytics', which suits a short training
@@ -84,7 +85,7 @@ def train_and_detect(task: Task, tick: Tick) -> None:
     cached_folder("yolo", task.folder.name, fill)
     detector = Detector(schedule, load_file(task.folder / "model.safetensors"))
     for records in task.targets:
-        if not (path := task.detections_file(records)).exists():
+        if not holds_arrays(path := task.detections_file(records)):
             with appearing(path) as partial, partial.open("wb") as file:
                 np.save(file, detector.in_records(records))
 

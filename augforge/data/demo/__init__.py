@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from augforge.cache import cached_folder
 from augforge.data.demo.debris import CLASSES
 from augforge.data.demo.scene import HEIGHT, WIDTH, draw_scene
 from augforge.images import encode
 from augforge.progress import progress
 from augforge.seeds import derive_seed, digest
-from augforge.storage import cached_folder
 
 SIZES = {"train": 160, "val": 80, "test": 40}
 

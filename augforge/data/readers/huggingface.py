@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from augforge.cache import cache_dir
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.rows import RowReader, flatten
 from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, INHERITED_MIX, Entry, Reading
 from augforge.data.tree import Tree, basename, split_of_folder
 from augforge.errors import UserError, suggest
-from augforge.storage import cache_dir
 
 BATCH_ROWS = 32
 

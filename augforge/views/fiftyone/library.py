@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 
+from augforge.cache import cache_dir
 from augforge.errors import MissingExtra, UserError
-from augforge.storage import cache_dir
 
 STOP_WITHIN_S = 10
 

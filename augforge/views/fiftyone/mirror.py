@@ -10,11 +10,11 @@ import fiftyone as fo
 from filelock import FileLock
 
 from augforge import __version__
+from augforge.cache import cache_dir
 from augforge.engine import review
 from augforge.engine.run import Run
 from augforge.progress import say
 from augforge.seeds import fingerprint
-from augforge.storage import cache_dir
 from augforge.views.fiftyone import appearance, findings
 from augforge.views.fiftyone.detections import add_detections
 from augforge.views.fiftyone.samples import Importer, field_name

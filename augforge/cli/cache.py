@@ -1,0 +1,28 @@
+"""`cache`."""
+
+import click
+
+from augforge.cache import KINDS, cache_root, is_ours, sizes_within
+from augforge.cli.common import Command, json_option, show, show_json, show_table
+from augforge.storage import remove
+
+
+@click.command(cls=Command)
+@click.argument("kinds", nargs=-1, type=click.Choice(list(KINDS)), metavar="[KIND]...")
+@click.option("--clear", is_flag=True, help="Delete it. No other augforge should be running.")
+@json_option
+def cache(kinds: tuple[str, ...], clear: bool, as_json: bool) -> None:
+    """Show what the cache holds, or clear it. Runs keep all that they need."""
+    root = cache_root()
+    present = [kind for kind in kinds or KINDS if (root / kind).is_dir()]
+    sizes = {kind: sum(sizes_within(root / kind).values()) for kind in present if is_ours(kind)}
+    for kind in present:
+        if kind not in sizes:
+            show(f"note: {root / kind} is left alone, as it may hold files that augforge did not make.", err=True)
+        elif clear:
+            remove(root / kind)
+    if as_json:
+        show_json({"path": str(root), "bytes": sizes, "cleared": clear})
+        return
+    show_table([str(root), "MB"], [[f"{kind}: {KINDS[kind]}", round(size / 1e6)] for kind, size in sizes.items()])
+    show(f"{'Cleared' if clear else 'In all'}: {sum(sizes.values()) / 1e6:,.0f} MB")
