@@ -20,6 +20,12 @@ branches:
             - HueSaturationValue: {hue_shift_limit: 8, sat_shift_limit: 25, val_shift_limit: 0, p: 0.7}
             - RandomBrightnessContrast: {brightness_limit: 0.15, contrast_limit: 0.15, p: 1}
 
+  pasted:
+    copies: 3
+    steps:
+      # Starfish and stingrays are 2% and 4% of the boxes. Here every class gets a tenth.
+      - paste: {balance: 0.1, bank: 150, scale: [0.6, 1.4], match: [0.2, 0.8], opacity: [0.9, 1], blend: [sharp, feather]}
+
 checks:
   - fid: {features: inception-tv}
   - classifier: {model: probe, seeds: 5}

@@ -37,6 +37,19 @@ branches:
           transforms:
             - RandomGaussianBlur: {kernel_size: [5, 5], sigma: [0.1, 2.0], p: 1}
 
+  pasted:  # the mix that helps most with few labels; see the recipe few-shot
+    copies: 1
+    steps:
+      - albumentations:
+          transforms:
+            - HorizontalFlip: {p: 0.5}
+            - VerticalFlip: {p: 0.3}
+            - RandomRotate90: {p: 0.3}
+      # Cuts out up to 400 objects with SAM 2.1, in about 2 minutes, and adds some to each image.
+      - paste: {number: [2, 5], scale: [0.3, 1.3], position: anywhere, rotate: 180, stretch: 1.5}
+      # The light and haze of another training image. `like:` could name any unlabelled footage.
+      - water: {like: {branch: original, limit: 600}, p: 0.4}
+
   murky:
     count: 600
     steps:

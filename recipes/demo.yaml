@@ -23,6 +23,10 @@ branches:
             - RandomGaussianBlur: {kernel_size: [5, 5], sigma: [0.4, 1.4], p: 1}
             - RandomSaturation: {saturation: [0.5, 1], p: 0.7}
             - RandomGaussianNoise: {std: 0.015, p: 0.5}
+  pasted:
+    steps:
+      - paste: {masks: grabcut, bank: 30, rotate: 180}  # the default, sam, cuts better and needs a download
+      - water: {p: 0.5}
   # Both GANs train for seconds here, not the minutes that they need, so these two branches are only sketches.
   cyclegan-sketch:
     count: 80

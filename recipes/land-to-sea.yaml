@@ -31,22 +31,22 @@ branches:
   water:
     steps:
       - *zoom
-      - water: {like: &site {path: "data/deeptrash:train", limit: 600}}
+      - water: {like: &site {path: "data/deeptrash:train", limit: 600}, bubbles: 0.3, captions: 0.3}
 
   paste:
-    count: 1500
+    count: 2000
     steps:
       - images: {path: data/seabed, empty: true}
       - albumentations:
           transforms:
-            - RandomResizedCrop: {size: [320, 320], scale: [0.1, 1], ratio: [0.75, 1.8]}
+            - RandomResizedCrop: {size: [320, 320], scale: [0.05, 1], ratio: [0.75, 1.8]}
             - HorizontalFlip: {p: 0.5}
-      - water: {like: *site, caustics: 0.1}
+      - water: {like: *site, caustics: 0.2, bubbles: 0.4, captions: 0.4}
       # Much plastic under water is large and clear, and little on land is.
-      - paste: {p: 0.7, number: 1, size: [0.25, 0.65], blend: [clear, clear, through], opacity: [0.4, 1],
+      - paste: {p: 0.6, number: 1, size: [0.25, 0.65], blend: [clear, clear, through], opacity: [0.4, 1],
                 match: 1, rotate: 180, stretch: 1.8, patches: 0}
-      - paste: {p: 0.7, number: [1, 2], size: [0.06, 0.45], position: anywhere, opacity: [0.3, 0.8],
-                match: [0.8, 1], rotate: 180, stretch: 1.5, patches: 0}
+      - paste: {p: 0.7, number: [1, 2], size: [0.07, 0.6], opacity: [0.3, 0.8],
+                match: [0.8, 1], rotate: 180, stretch: 1.5, patches: [0, 1]}
 
   cyclegan:
     steps:
@@ -63,4 +63,4 @@ checks:
   - yolo:
       seeds: 5
       arms:
-        mix: [original, water, paste, pseudo]
+        mix: [original, water, paste]

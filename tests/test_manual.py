@@ -13,7 +13,8 @@ import augforge
 from augforge.checks.classifier import check as classifier
 from augforge.checks.yolo import task as yolo_task
 from augforge.recipe.schema import Branch
-from helpers import ROOT, ROW, cli, photo, video, write, yolo, zipped
+from augforge_paste.masks import box_masks
+from helpers import ROOT, ROW, cli, photo, video, write, yolo, yolo_files, zipped
 
 # Installing is tested with the packages. `view` is only parsed here, and has its own tests.
 NOT_RUN = re.compile(r"make |pip |python3? |source |\.venv/|pytest augforge-")
@@ -36,6 +37,8 @@ def make_what_the_manual_names():
     write({f"{seed}.jpg": photo(seed) for seed in range(500, 760)}, "data/seabed")
     for name in ("deeptrash", "aquarium", "screws"):
         zipped(yolo(name, train=3, val=4))
+    write(yolo_files(train=3, val=4, test=4) | {"data.yaml": "names: [trash_plastic, x]"}, "data/deeptrash")
+    write({f"images/train/{index}.jpg": photo(800 + index) for index in range(6)}, yolo("data/litter"))
     for name in ("dive1.mp4", "dive2.mp4"):
         video(name, [0, 1])
 
@@ -61,11 +64,14 @@ def test_every_example_runs(monkeypatch):
         for key, value in {"size": 64, "batch": 2, "steps": 1}.items():
             monkeypatch.setitem(budget, key, value)
     monkeypatch.setattr("augforge.api.core_count", lambda: 1)  # so that steps run here, under these patches
-    monkeypatch.setattr("augforge.recipe.load.Branch", lambda *given: Branch(*given[:3], given[3] and 4))
+    monkeypatch.setattr("augforge.recipe.load.Branch", lambda *given: Branch(*given[:2], 1, given[3] and 4))
     monkeypatch.setattr("augforge_gan.options.Schedule.total", lambda self, pictures: 1)
     monkeypatch.setattr("augforge_gan.loop._refuse_failure", lambda *given: None)
     monkeypatch.setattr("augforge.plugin.Draw.reject", lambda self, reason: None)  # as one step's outputs would be
     monkeypatch.setattr("augforge.steps.pseudo_label.budget_for", lambda *_, **__: yolo_task.CPU_BUDGET)
+    monkeypatch.setattr("augforge_paste.step.sam_masks", lambda crops, device: box_masks(crops))
+    monkeypatch.setattr("augforge_paste.step.fault_of", lambda *given: None)  # these pictures hold no real objects
+    monkeypatch.setattr("augforge_paste.step.shortfall", lambda counts, fillable, share: 0.5 * fillable)
     monkeypatch.setitem(classifier.BUDGETS, "probe", (2, 8, 0))
     blocks = [
         block

@@ -60,7 +60,8 @@ def listed_in_depth(schema: dict[str, Any]) -> list[Option]:
     for option, (name, details) in zip(listed(schema), schema["properties"].items(), strict=True):
         options.append(option)
         for reference in (each["$ref"] for each in details.get("anyOf", [details]) if "$ref" in each):
-            if "properties" in (inner := schema["$defs"][reference.rpartition("/")[2]]):
+            inner = schema["$defs"][reference.rpartition("/")[2]]
+            if "properties" in (inner := inner.get("anyOf", [inner])[-1]):  # a mapping may have a short form
                 options += [each._replace(name=f"{name}.{each.name}") for each in listed(inner)]
     return options
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from augforge.errors import plural
 VIDEO_PATTERN = r"([^/]+?)_frame\d+"
 TARGET_ROWS = 3000
 FEW_TO_SPLIT = 20  # groups
+FEW_TO_PASTE, PASTE_SIDE = 20, 16  # objects, of this many pixels
 
 
 def recipe_name(data: str) -> str:
@@ -53,6 +55,7 @@ def starter_recipe(source: Source, options: DataOptions) -> str:
         "            - RandomBrightnessContrast: {brightness_limit: 0.15, contrast_limit: 0.15, p: 1}",
         "            - HueSaturationValue: {hue_shift_limit: 6, sat_shift_limit: 20, val_shift_limit: 0, p: 0.5}",
         *([] if small else ["            - GaussianBlur: {sigma_limit: [0.3, 1.2], p: 0.2}"]),
+        *(_pasted(copies) if np.count_nonzero(np.greater_equal(sides, PASTE_SIDE)) >= FEW_TO_PASTE else []),
         "",
     ]
     if splits:
@@ -64,6 +67,18 @@ def starter_recipe(source: Source, options: DataOptions) -> str:
     else:
         lines += ["# Checks need held-out images, and this data has too few distinct ones to spare."]
     return "\n".join(lines) + "\n"
+
+
+def _pasted(copies: int) -> list[str]:
+    masks = "sam" if find_spec("transformers") else "grabcut"
+    return [
+        "  pasted:  # your objects in new arrangements. Remove it if an object's place decides its class",
+        f"    copies: {copies}",
+        "    steps:",
+        f"      - paste: {{masks: {masks}, number: [2, 5], scale: [0.4, 1.3]}}  # sam needs the sam extra",
+        "      # For underwater images, add the light and haze of another of them:",
+        "      # - water: {like: {branch: original}, p: 0.4}",
+    ]
 
 
 def _data(source: Source, options: DataOptions) -> tuple[list[str], bool]:

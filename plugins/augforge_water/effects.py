@@ -1,11 +1,12 @@
-"""Patterns of light in water."""
+"""What shows in footage beside the scene and the haze."""
 
 import cv2
 import numpy as np
 
 from augforge_water.light import ACROSS, DOWN
 
-CAUSTIC_SIDE = 128
+CAUSTIC_SIDE, CAPTION_SIDE = 128, 416
+BUBBLE_SIZES = 0.008, 0.04  # of the frame's side
 
 
 def surface_light(rng: np.random.Generator) -> np.ndarray:
@@ -40,6 +41,40 @@ def add_particles(image: np.ndarray, rng: np.random.Generator) -> None:
     for left, top, right, bottom, strength, thickness in strokes.astype(int).tolist():
         cv2.line(layer, (left, top), (right, bottom), strength, thickness)
     cv2.add(image, cv2.cvtColor(cv2.GaussianBlur(layer, (3, 3), 0), cv2.COLOR_GRAY2RGB), image)
+
+
+def add_bubbles(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:
+    """Large enough to hide a small object, so none is drawn in a box."""
+    layer, size = np.zeros(image.shape[:2], np.uint8), np.array(image.shape[1::-1])
+    side = np.sqrt(size.prod())
+    for _ in range(rng.integers(3, 25)):
+        axes = side * np.exp(rng.uniform(*np.log(BUBBLE_SIZES))) * np.array([1, rng.uniform(0.5, 1)])
+        cv2.ellipse(layer, (rng.random(2) * size, axes, rng.uniform(0, 180)), rng.uniform(30, 170), -1)
+    _clear_of(boxes, layer)
+    cv2.add(image, cv2.cvtColor(cv2.GaussianBlur(layer, (0, 0), side * 0.003), cv2.COLOR_GRAY2RGB), image)
+
+
+def add_captions(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:
+    """Blocks of made-up figures along the top and the bottom, outside the boxes."""
+    layer = np.zeros((CAPTION_SIDE, int(CAPTION_SIDE * rng.uniform(1, 2))), np.uint8)
+    pitch = int(rng.integers(14, 26))
+    for _ in range(rng.integers(2, 7)):
+        rows, length = rng.integers(1, 4), rng.integers(4, 18)
+        left, margin = int(rng.uniform(0, 0.85) * layer.shape[1]), int(rng.integers(pitch // 2, 3 * pitch))
+        top = margin if rng.random() < 0.5 else CAPTION_SIDE - margin - rows * pitch
+        for row in range(1, rows + 1):
+            text = "".join(rng.choice(list("0123456789 .:/-DHAMS"), length))
+            cv2.putText(layer, text, (left, int(top + row * pitch)), cv2.FONT_HERSHEY_SIMPLEX, pitch / 36, 255, 2)
+    layer = cv2.resize(layer, image.shape[1::-1], interpolation=cv2.INTER_AREA)
+    _clear_of(boxes, layer)
+    weight = layer * np.float32(rng.uniform(0.5, 1) / 255)
+    ink = np.full_like(image, 245 if rng.random() < 0.85 else 20)
+    cv2.blendLinear(ink, image, weight, 1 - weight, image)
+
+
+def _clear_of(boxes: np.ndarray, layer: np.ndarray) -> None:
+    for left, top, right, bottom in boxes:
+        layer[top:bottom, left:right] = 0
 
 
 def add_grain(image: np.ndarray, level: float, rng: np.random.Generator) -> None:

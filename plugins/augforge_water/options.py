@@ -43,6 +43,10 @@ class WaterOptions(Options):
     """The chance of a glow and shafts of light from the surface."""
     lamp: float = Field(default=0.15, ge=0, le=1)
     """The chance of darkness, lit only by the vehicle's lamp."""
+    bubbles: float = Field(default=0, ge=0, le=1)
+    """The chance of bright bubbles and flecks close to the lens."""
+    captions: float = Field(default=0, ge=0, le=1)
+    """The chance of the rows of figures that a vehicle writes over its video."""
     shot_in: Literal["auto", "air", "water"] = "auto"
     """A source's own haze and cast are taken off first if it was shot in water. auto judges each frame."""
     min_contrast: float = Field(default=6, ge=0, le=50)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from augforge.plugin import Draw, ImageSet, Sample, Trainable, Training, Transform, array_text, text_array
-from augforge_water.effects import add_grain, add_particles, caustics
+from augforge_water.effects import add_bubbles, add_captions, add_grain, add_particles, caustics
 from augforge_water.frames import borrowed_look, in_place_of_own, measured, wetness
 from augforge_water.light import GRID, Look, linear, srgb
 from augforge_water.options import WaterOptions
@@ -51,6 +51,11 @@ class Water(Trainable, Transform):
             add_particles(image, rng)
         if look.noise > 0.5:
             add_grain(image, look.noise, rng)
+        windows = sample.boxes.windows(sample.width, sample.height) if sample.boxes else np.empty((0, 4), int)
+        for name, add in (("bubbles", add_bubbles), ("captions", add_captions)):
+            if rng.random() < getattr(options, name):
+                add(image, windows, rng)
+                draw.record(**{name: True})
         return sample.with_image(image)
 
     def _look(self, image: np.ndarray, draw: Draw) -> Look:

@@ -83,12 +83,16 @@ def test_preview_draws_the_box_where_the_object_went():
     ],
     ids=["splits", "no splits", "test alone", "classes", "a fault and an odd name"],
 )
-def test_init_writes_a_recipe_that_runs_as_it_is(make):
+def test_init_writes_a_recipe_that_runs_as_it_is(make, monkeypatch):
+    monkeypatch.setattr("augforge.recipe.starter.find_spec", lambda name: None)  # GrabCut is quicker than SAM
     data = make()
     cli("init", data, "--out", "start.yaml")
     cli("run", "start.yaml", "--no-checks", "--workers", 1)
     run = augforge.Run("runs/start")
     assert run.manifest["branches"]["classical"]["rows"] > 0
+    assert ("pasted" in run.branches) == (
+        run.manifest["has_boxes"] and sum(each["sources"] for each in run.manifest["splits"].values()) >= 20
+    )
     assert bool(load_recipe("start.yaml").checks) == ("validation" in run.manifest["splits"])
     assert "exists" in cli("init", data, "--out", "start.yaml", status=2).stderr
 

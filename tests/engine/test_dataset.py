@@ -30,7 +30,7 @@ print(json.dumps([loaded.num_rows, names, row["image"].size, row["branch"]]))
 def test_deeptrash_opens_without_augforge_and_its_held_out_images_keep_their_bytes():
     import zipfile
 
-    overrides = ["data.limit=60", "branches.murky=null", "branches.generated=null"]
+    overrides = ["data.limit=60", "branches.pasted=null", "branches.murky=null", "branches.generated=null"]
     run = augforge.run("deeptrash", shared("deeptrash"), checks=False, overrides=overrides)
     opened = json.loads(subprocess.check_output([sys.executable, "-c", OPEN, run.path / "dataset"]))
     assert opened == [{"train": 180, "validation": 624, "test": 621}, run.classes, [416, 416], "classical"]

@@ -82,8 +82,10 @@ def test_the_wheel_holds_every_module_recipe_and_template():
 
 def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is_refused(monkeypatch):
     monkeypatch.setattr("augforge.checks.yolo.task.find_spec", lambda name: None)
+    monkeypatch.setattr("augforge_paste.sam.find_spec", lambda name: None)
     yolo(val=2)
     result = cli("run", "aquarium", "--data", "data", "--set", "checks=[yolo]", "--workers", 1)
+    assert 'the step "paste" will be left out' in result.stderr and "augforge[sam]" in result.stderr
     for text in (result.stderr, result.stdout):
         assert 'left out, as it needs the yolo extra: pip install "augforge[yolo]"' in text
     assert "left out" in cli("check", "runs/aquarium").stdout

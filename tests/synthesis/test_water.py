@@ -104,6 +104,13 @@ def test_each_effect_does_what_it_says():
     assert dark[0, 0].mean() < dark[55, 48].mean() / 2
 
 
+@pytest.mark.parametrize("effect", ["bubbles", "captions"])
+def test_bubbles_and_captions_stay_out_of_boxes(effect):
+    step, boxes = Water(WaterOptions(**STILL, range=0, **{effect: 1})), Boxes([[0, 0, 40, 96]], [0])
+    made = np.array([step.apply(Sample(WHITE // 2, boxes), Draw(seed)).image for seed in range(5)])
+    assert (made[:, :, :40] == 127).all() and (made[:, :, 40:] != 127).any(axis=(1, 2, 3)).sum() >= 4
+
+
 def test_a_frame_that_was_shot_under_water_is_not_attenuated_twice():
     rng = np.random.default_rng(0)
     surfaces = rng.choice([0, 90, 170, 255], (12, 12, 1)) * rng.uniform(0.85, 1, (12, 12, 3))
