@@ -1,6 +1,6 @@
 """`dcgan` on DeepTrash's frames: the default, the PGAN preset for about as long, and an untrained generator.
 
-Usage: dcgan.py [STEPS PGAN_STEPS]. Fits are cached, so the times hold only for a first run.
+Usage: dcgan.py [png|jpeg]. Fits are cached, so the times hold only for a first run.
 """
 
 import sys
@@ -13,7 +13,8 @@ from measure import dataset
 import augforge
 from augforge_gan.dcgan.step import Dcgan
 
-SMALL, PGAN = map(int, sys.argv[1:] or (6000, 450))
+SMALL, PGAN = 6000, 450  # steps
+FORMAT = sys.argv[1] if len(sys.argv) > 1 else "png"  # the real images are not compressed after shrinking either
 
 
 class Untrained(Dcgan):
@@ -33,6 +34,7 @@ with tempfile.TemporaryDirectory() as out:
     for name, step in STEPS.items():
         branches[name], start = {"count": 1200, "steps": [step]}, time.process_time()
         recipe = {"branches": branches, "checks": [{"fid": {"size": 64}}] if len(branches) == len(STEPS) else []}
+        recipe["images"] = {"format": FORMAT}
         run = augforge.run(recipe, dataset("deeptrash"), out, plugins=[Untrained], workers=1, overwrite=True)
         times[name] = (time.process_time() - start) / 60
     result = run.checks["fid"]

@@ -12,6 +12,8 @@ data:
   path: data/deeptrash  # a folder or a zip; --data replaces it
   download: https://drive.google.com/drive/folders/1fsS_u2QpbRGynYkP6-D6cfvq8r0hpjXI
 
+images: {format: png}  # at 64 px, JPEG's blocks are as large as the objects
+
 branches:
   original: {}
   generated:

@@ -25,6 +25,7 @@ EXAMPLES = {  # a page's first recipes, by the names of their pictures
     "gans.md": ("cyclegan", "dcgan"),
     "plugins.md": ("fog",),
 }
+CHANGES = {"preview": ["branches.dcgan-sketch=null"], "paste": ["branches.paste.steps.paste.bank=4"]}  # smaller sheets
 
 
 def save(image, name):
@@ -43,7 +44,7 @@ def sheets():
         for name, text in zip(names, blocks(page, "yaml"), strict=False)
     }
     for name, content in (recipes | {"preview": "demo"}).items():
-        recipe = load_recipe(content, ["branches.dcgan-sketch=null"] * (name == "preview"), "demo", ["fog.py"])
+        recipe = load_recipe(content, CHANGES.get(name, []), "demo", ["fog.py"])
         save(preview_sheet(recipe, api.load_source(recipe), "cpu", 2), f"{name}.jpg")
 
 
