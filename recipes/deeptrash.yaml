@@ -37,7 +37,7 @@ branches:
           transforms:
             - RandomGaussianBlur: {kernel_size: [5, 5], sigma: [0.1, 2.0], p: 1}
 
-  pasted:  # the mix that helps most with few labels; see the recipe few-shot
+  pasted:  # as in the recipe few-shot
     copies: 1
     steps:
       - albumentations:

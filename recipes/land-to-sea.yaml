@@ -59,8 +59,10 @@ branches:
       - images: {path: "data/deeptrash:train"}
       - pseudo_label: {learn_from: [water, paste], confidence: 0.3, doubt: 0.2}
 
+# Only the mix is scored. The other branches are there to compare, as further `arms`. To leave them out, and save
+# 20 minutes: --set branches.classical=null --set branches.cyclegan=null --set branches.pseudo=null
 checks:
   - yolo:
-      seeds: 5
+      seeds: 5  # about 35 minutes on two cores
       arms:
         mix: [original, water, paste]

@@ -38,7 +38,7 @@ from augforge.plugin import Check, OptionError, Outline, hub_weights
 from augforge.progress import say
 from augforge.seeds import digest
 
-CORE_S_PER_PIXEL = 0.8e-6  # of a training step of the default model; only for the first estimate
+CORE_S_PER_PIXEL = 0.55e-6  # of a training step of the default model; only for the first estimate
 
 
 class YoloOptions(TrialOptions):
