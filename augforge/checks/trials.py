@@ -105,6 +105,8 @@ def _trial(material: Material, held_out: list[Record], options: TrialOptions) ->
 def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Run, list[Record]]]:
     """Each fold's images, with a run that is built from the other folds alone."""
     run, groups = material.run, defaultdict(list)
+    if run.manifest["source"].get("pasted"):
+        raise UserError("the data holds pasted images, whose objects would cross the folds. Use their source data.")
     for split, records in (("train", material.sources), ("validation", material.split("validation"))):
         for record in records:
             groups[record.group].append(replace(record, id=f"{split}/{record.id}", leaked=False))

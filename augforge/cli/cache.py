@@ -6,6 +6,8 @@ from augforge.cache import KINDS, cache_root, is_ours, sizes_within
 from augforge.cli.common import Command, json_option, show, show_json, show_table
 from augforge.storage import remove
 
+MAY_HOLD_WORK = {"mongodb": "your own views and fields in FiftyOne", "weights": "files that you saved there"}
+
 
 @click.command(cls=Command)
 @click.argument("kinds", nargs=-1, type=click.Choice(list(KINDS)), metavar="[KIND]...")
@@ -19,6 +21,9 @@ def cache(kinds: tuple[str, ...], clear: bool, as_json: bool) -> None:
     for kind in present:
         if kind not in sizes:
             show(f"note: {root / kind} is left alone, as it may hold files that augforge did not make.", err=True)
+        elif clear and kind in MAY_HOLD_WORK and not kinds:
+            show(f"note: {kind} is kept, as it may hold {MAY_HOLD_WORK[kind]}. Name it to clear it.", err=True)
+            del sizes[kind]
         elif clear:
             remove(root / kind)
     if as_json:

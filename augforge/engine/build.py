@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from augforge.data.records import Source
+from augforge.data.records import INHERITED_MIX, Source
 from augforge.engine.builder import Builder
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
@@ -75,7 +75,8 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], builder: Bu
         "versions": library_versions()
         | {name: each for step in recipe.steps for name, each in step.versions().items()},
         "fingerprints": origin | {"dataset": fingerprint(files, source_files), "held_out": held_out},
-        "source": {"name": source.name, "format": source.format},
+        "source": {"name": source.name, "format": source.format}
+        | ({"pasted": True} if any(each.columns.get(INHERITED_MIX) for each in source.records()) else {}),
         "classes": source.classes,
         "has_boxes": source.has_boxes,
         "has_labels": source.has_labels,

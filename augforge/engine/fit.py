@@ -41,7 +41,8 @@ class Fitter:
     def beyond_training(self) -> list[Record]:
         """What the fits see beside the training split: other image sets, and the data of earlier fits."""
         earlier = [step.fit for branch in self.branches for step in branch.steps if step.fit]
-        outside = self.sets.seen(self.sets.outside)[len(self.records) :]
+        training = {record.digest for record in self.records}
+        outside = [record for record in self.sets.seen(self.sets.outside) if record.digest not in training]
         return [*(replace(each, id="") for each in outside), *seen_by(earlier, self.records)]
 
     def fitted(self) -> Recipe:
@@ -103,6 +104,8 @@ class Fitter:
         depends_on |= {"classes": self.source.classes}
         depends_on |= {"images": fingerprint([record.labelled_picture() for record in self.records])}
         depends_on |= {"image_sets": {name: self.sets.fingerprint(wanted) for name, wanted in sets.items()}}
+        if augmenter.keeps_names or any(each.branch for each in sets.values()):  # names seed a branch's draws
+            depends_on["names"] = fingerprint([record.id for record in self.sets.seen(sets.values())])
         if augmenter.inputs_wanted:
             depends_on["inputs"] = self.sets.identity(before)
         key = depends_on["key"] = fingerprint(depends_on)

@@ -24,7 +24,7 @@ def faults_of(needs: Needs) -> list[str]:
         faults += filter(None, (_plugin_fault(name, *plugin) for name, plugin in needs.plugins.items()))
     for path in needs.readable:
         if not Path(path).is_file():
-            faults.append(f"cannot see {path}. Put the data on shared storage; for a zip or a Hub id, AUGFORGE_CACHE.")
+            faults.append(f"cannot see {path}. Put the data, and AUGFORGE_CACHE, on shared storage.")
             break
     try:
         needs.token.open("r+b").close()

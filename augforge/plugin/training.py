@@ -125,6 +125,8 @@ class Trainable(Augmenter, ABC):
 
     #: How many `training.inputs` it needs. With any, a change to an earlier step fits it again.
     inputs_wanted: ClassVar[int] = 0
+    #: Whether the fit holds its samples' names. Then renaming a file fits it again.
+    keeps_names: ClassVar[bool] = False
 
     def needs_fit(self) -> bool:
         """False if these options leave nothing to learn. Then neither `fit` nor `load` is called."""

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -70,12 +69,12 @@ def starter_recipe(source: Source, options: DataOptions) -> str:
 
 
 def _pasted(copies: int) -> list[str]:
-    masks = "sam" if find_spec("transformers") else "grabcut"
     return [
         "  pasted:  # your objects in new arrangements. Remove it if an object's place decides its class",
         f"    copies: {copies}",
         "    steps:",
-        f"      - paste: {{masks: {masks}, number: [2, 5], scale: [0.4, 1.3]}}  # sam needs the sam extra",
+        "      # `masks: sam` cuts far better. It needs the sam extra, and some minutes.",
+        "      - paste: {masks: grabcut, number: [2, 5], scale: [0.4, 1.3]}",
         "      # For underwater images, add the light and haze of another of them:",
         "      # - water: {like: {branch: original}, p: 0.4}",
     ]

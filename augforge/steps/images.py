@@ -37,6 +37,7 @@ class Images(Trainable, Sampler):
     """Draws pictures from outside the data: backgrounds to paste on, or footage to pseudo-label."""
 
     Options = ImagesOptions
+    keeps_names = True
     example = {"path": "demo:train", "limit": 20}
 
     def image_sets(self) -> dict[str, ImageSet]:

@@ -9,7 +9,8 @@ import numpy as np
 FULL, NEARLY_EMPTY = 0.95, 0.1  # of the box
 MAIN_PART = 0.85  # of the mask
 SPAN = 0.6  # of the box, each way
-NEIGHBOUR = 0.3  # of another object's box
+NEIGHBOUR = 0.3  # of another object's box, which an outline can cross without taking any of that object
+BOX_NEIGHBOUR = 0.1
 GRABCUT_SIDE = 96
 SOFT_EDGE = 0.15  # of the way from a box's edge to its middle
 
@@ -69,7 +70,8 @@ def fault_of(mask: np.ndarray, crop: Crop, outlined: bool) -> str | None:
         return "falls apart"
     if min(solid.any(axis=0).mean(), solid.any(axis=1).mean()) < SPAN:
         return "only a part"
+    limit = NEIGHBOUR if outlined else BOX_NEIGHBOUR
     for other in crop.others:
-        if inside(mask, np.maximum(other, 0)).sum() > NEIGHBOUR * (other[2:] - other[:2]).prod():
+        if inside(mask, np.maximum(other, 0)).sum() > limit * (other[2:] - other[:2]).prod():
             return "holds another object"  # which would be pasted without its box
     return None

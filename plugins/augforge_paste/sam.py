@@ -1,7 +1,7 @@
 """Masks from SAM 2.1. A pass costs the same whatever it shows, so each takes a canvas tiled with crops."""
 
 from collections.abc import Iterator, Sequence
-from importlib.util import find_spec
+from importlib.metadata import distributions
 from pathlib import Path
 
 import cv2
@@ -17,7 +17,7 @@ MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float
 
 
 def sam_folder() -> Path:
-    if not find_spec("transformers"):
+    if not any(int(each.version.partition(".")[0]) >= 5 for each in distributions(name="transformers")):
         raise MissingExtra("sam", "unless `masks` is grabcut or box, it")
     hub_weights(MODEL, "config.json")
     return hub_weights(MODEL).parent

@@ -25,6 +25,7 @@ class Paste(Trainable, Transform):
     """Cuts objects out of the training images, and pastes them into others."""
 
     Options = PasteOptions
+    keeps_names = True
     example = {"masks": "grabcut", "number": [1, 3]}
 
     def image_sets(self) -> dict[str, ImageSet]:
@@ -118,7 +119,7 @@ class Paste(Trainable, Transform):
         blend, degrees = options.blend[rng.integers(len(options.blend))], options.rotate * rng.uniform(-1, 1)
         side, stretch = self._size(piece, rng) * np.sqrt(frame.prod()), options.stretch ** rng.uniform(-1, 1)
         mirrored, feather = options.flip and rng.random() < 0.5, (blend != "sharp") * rng.uniform(0.01, 0.05)
-        pose = posed(piece, side, stretch, degrees, mirrored, feather)
+        pose = posed(piece, side, stretch, degrees, mirrored, feather) if side < 2 * frame.max() else None
         if not pose or min(extent := np.array(pose.alpha.shape[::-1])) < MIN_SIDE or (extent > frame).any():
             return False
         shape = pose.alpha > 0

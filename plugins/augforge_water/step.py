@@ -19,6 +19,7 @@ class Water(Trainable, Transform):
     """Puts a picture under water: of a type, depth and range that you give, or like your own footage."""
 
     Options = WaterOptions
+    keeps_names = True
     example = {"type": ["II", "3"], "range": [1, 3]}
 
     def needs_fit(self) -> bool:

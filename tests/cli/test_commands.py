@@ -83,8 +83,7 @@ def test_preview_draws_the_box_where_the_object_went():
     ],
     ids=["splits", "no splits", "test alone", "classes", "a fault and an odd name"],
 )
-def test_init_writes_a_recipe_that_runs_as_it_is(make, monkeypatch):
-    monkeypatch.setattr("augforge.recipe.starter.find_spec", lambda name: None)  # GrabCut is quicker than SAM
+def test_init_writes_a_recipe_that_runs_as_it_is(make):
     data = make()
     cli("init", data, "--out", "start.yaml")
     cli("run", "start.yaml", "--no-checks", "--workers", 1)

@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 import augforge
+from augforge.cache import cache_dir
 from helpers import AUGFORGE, cli, cli_json, isolated, photo, recipe, recipe_file, snapshot, write, yolo, zipped
 
 PLUGINS = """
@@ -205,3 +206,12 @@ def test_cache_shows_and_clears_only_what_augforge_made(calm):
     assert "weights is left alone" in cli("cache", "--clear").stderr
     assert snapshot("cache") == mine
     assert "Fitting" not in rerun()[1]
+
+
+def test_cache_clears_what_may_hold_a_users_work_only_by_name(monkeypatch):
+    monkeypatch.setenv("AUGFORGE_CACHE", "cache")
+    (cache_dir("weights") / "inception.pth").touch()
+    assert "weights is kept" in cli("cache", "--clear").stderr
+    assert Path("cache/weights/inception.pth").exists()
+    cli("cache", "weights", "--clear")
+    assert not Path("cache/weights").exists()

@@ -82,7 +82,7 @@ def test_the_wheel_holds_every_module_recipe_and_template():
 
 def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is_refused(monkeypatch):
     monkeypatch.setattr("augforge.checks.yolo.task.find_spec", lambda name: None)
-    monkeypatch.setattr("augforge_paste.sam.find_spec", lambda name: None)
+    monkeypatch.setattr("augforge_paste.sam.distributions", lambda name: [])
     yolo(val=2)
     result = cli("run", "aquarium", "--data", "data", "--set", "checks=[yolo]", "--workers", 1)
     assert 'the step "paste" will be left out' in result.stderr and "augforge[sam]" in result.stderr

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -228,6 +229,17 @@ def test_new_splits_of_a_run_leave_its_pasted_images_out():
     augforge.run({"data": "data", "branches": {"original": {}, "made": {"steps": [BOX]}}}, out="first", workers=1)
     assert len(read("first").records()) == 18
     assert {record.columns["branch"] for record in read("first", split={}).records()} == {"original"}
+    with pytest.raises(augforge.AugforgeError, match="would cross the folds"):
+        augforge.run(recipe(data="first", checks=[{"classifier": {"folds": 2}}]), workers=1)
+
+
+def test_the_trace_follows_a_renamed_source():
+    scenes(1)
+    augforge.run(recipe(BOX), workers=1)
+    for name in ("images/train/0.png", "labels/train/0.txt"):
+        Path("data", name).rename(Path("data", name).with_stem("new"))
+    (row,) = rows(augforge.run(recipe(BOX), workers=1))
+    assert {each["from_image"] for each in pasted(row)} == {"images/train/new.png"}
 
 
 def test_preview_shows_the_bank():
