@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -58,31 +58,44 @@ def run(
     folder = RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
     _refuse_own_output(recipe, folder)
     folder.refuse_foreign_files()
+    with ExitStack() as lock:
+        with builder as opened:
+            with opened.warming([] if folder.dataset.exists() else recipe.steps):  # a rerun may need no worker
+                source = _source_with_train(recipe, in_memory)
+            identity = origin(recipe, source, folder)
+            fitter = Fitter(recipe, source, step_device, folder.fits)
+            mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
+            left_out = prepare_checks(recipe, _outline(recipe, fitter)) if checks else None
+            lock.enter_context(folder.locked())
+            if not overwrite:
+                folder.refuse_other_run(identity)
+            build(fitter, folder, identity, opened)
+        return _scored(Run(folder.path, recipe.plugins, workers), recipe, device, left_out)
+
+
+def _source_with_train(recipe: Recipe, in_memory: Any) -> Source:
     source = load_source(recipe, in_memory)
     if "train" not in source.splits:
         raise UserError(
             f"{source.name} has no train split, only {' and '.join(source.splits)}. Under `data:`, make splits with "
             f"`split: {{}}`, or train on one with `train: {{use: {next(iter(source.splits))}}}`."
         )
-    identity = origin(recipe, source, folder)
-    fitter = Fitter(recipe, source, step_device, folder.fits)
-    mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
-    left_out = {}
-    if checks:
-        branches = [branch.name for branch in recipe.branches]
-        outline = Outline.of(source.counts(), branches, source.classes, source.has_boxes, source.has_labels)
-        left_out = prepare_checks(recipe, replace(outline, fitted_on=fitter.beyond_training))
-    with folder.locked():
-        if not overwrite:
-            folder.refuse_other_run(identity)
-        with builder as opened:
-            build(fitter, folder, identity, opened)
-        finished = Run(folder.path, recipe.plugins, workers)
-        try:
-            if checks:
-                run_checks(finished, recipe.checks, device, left_out)
-        finally:
-            write_report(finished, recipe.checks)
+    return source
+
+
+def _outline(recipe: Recipe, fitter: Fitter) -> Outline:
+    source, branches = fitter.source, [branch.name for branch in recipe.branches]
+    outline = Outline.of(source.counts(), branches, source.classes, source.has_boxes, source.has_labels)
+    return replace(outline, fitted_on=fitter.beyond_training)
+
+
+def _scored(finished: Run, recipe: Recipe, device: str, left_out: dict[str, str] | None) -> Run:
+    """`left_out` is None where no check is to run. The report is written even if one fails."""
+    try:
+        if left_out is not None:
+            run_checks(finished, recipe.checks, device, left_out)
+    finally:
+        write_report(finished, recipe.checks)
     return finished
 
 
@@ -92,7 +105,7 @@ def _builder(executor: str | None, address: str | None, workers: int) -> Abstrac
     if executor == "local" and address:
         raise UserError("--address names a Ray cluster, so it goes with --executor ray.")
     if executor != "ray" and not address:
-        return nullcontext(Processes(workers))
+        return Processes(workers)
     from augforge.engine.cluster import connected, require_ray
 
     require_ray()
@@ -126,12 +139,7 @@ def check(
     folder = RunFolder(finished.path)
     folder.refuse_foreign_files()
     with folder.locked():
-        finished = Run(path, plugins, workers)
-        try:
-            run_checks(finished, recipe.checks, device, left_out)
-        finally:
-            write_report(finished, recipe.checks)
-    return finished, recipe
+        return _scored(Run(path, plugins, workers), recipe, device, left_out), recipe
 
 
 def device_for(recipe: Recipe, device: str) -> str:

@@ -1,7 +1,7 @@
 """Feature vectors of pictures, each computed once and kept in the cache."""
 
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
 from itertools import islice
@@ -12,6 +12,7 @@ import numpy as np
 
 from augforge.cache import cache_dir
 from augforge.checks.weights import MOBILENET, fid_weights
+from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.plugin import hub_weights
 from augforge.progress import progress
@@ -36,25 +37,33 @@ class Features:
     def __init__(self, name: FeatureName, device: str) -> None:
         self.name, self.device = name, device
         self.weights = weights_of(name)
+        self.batcher = Batcher(CPU_BATCH if device == "cpu" else GPU_BATCH)
         self.store = cache_dir("features") / f"{name}-{digest(self.weights.read_bytes())}.sqlite"
 
     def of(self, images: Iterable[bytes], count: int, what: str) -> np.ndarray:
         """(count, D) features of encoded images."""
-        stream, vectors = iter(images), []
+        keys: list[str] = []
+        known: dict[str, bytes] = {}
         with closing(self._opened()) as store, progress(f"Features of {what}", count) as advance:
-            while batch := list(islice(stream, CPU_BATCH if self.device == "cpu" else GPU_BATCH)):
-                keys = list(map(digest, batch))
-                query = f"SELECT key, vector FROM features WHERE key IN ({','.join('?' * len(keys))})"
-                known = dict(store.execute(query, keys))
-                if missing := {key: data for key, data in zip(keys, batch, strict=True) if key not in known}:
-                    computed = self.compute(map(decode, missing.values()))
-                    made = dict(zip(missing, map(np.ndarray.tobytes, computed), strict=True))
-                    with store:
-                        store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made.items())
-                    known |= made
-                vectors += [np.frombuffer(known[key], np.float32) for key in keys]
-                advance(len(batch))
-        return np.stack(vectors)
+
+            def missing() -> Iterator[tuple[str, bytes, Any]]:
+                for data in images:
+                    keys.append(key := digest(data))
+                    if key not in known:
+                        rows = store.execute("SELECT vector FROM features WHERE key = ?", [key]).fetchall()
+                        known[key] = rows[0][0] if rows else b""
+                        if not rows:
+                            yield key, data, self._network  # built in this thread, and only if it is needed
+                    advance(1)
+
+            prepared = ahead(_prepared, missing(), 0 if self.device == "cpu" else GPU_BATCH)
+            while batch := dict(islice(prepared, self.batcher.size)):
+                vectors = self.batcher.map(self._forward, list(batch.values()))
+                made = dict(zip(batch, map(np.ndarray.tobytes, vectors), strict=True))
+                with store:
+                    store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made.items())
+                known |= made
+        return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
 
     def _opened(self) -> sqlite3.Connection:
         """SQLite notices a truncated file at its first read, and the store then starts again."""
@@ -87,10 +96,17 @@ class Features:
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def compute(self, images: Iterable[np.ndarray]) -> np.ndarray:
-        """One batch, without the cache."""
+        """A few images, without the cache."""
+        return np.stack(self.batcher.map(self._forward, list(map(self._network.prepare, images))))
+
+    def _forward(self, prepared: Sequence[Any]) -> np.ndarray:
         import torch
 
         with torch.inference_mode():
-            batch = torch.stack([self._network.prepare(image) for image in images])
-            features = self._network(batch.to(self.device, memory_format=torch.channels_last))
+            features = self._network(torch.stack(list(prepared)).to(self.device, memory_format=torch.channels_last))
         return np.asarray(features.float().cpu().numpy())
+
+
+def _prepared(job: tuple[str, bytes, Any]) -> tuple[str, Any]:
+    key, data, network = job
+    return key, network.prepare(decode(data))

@@ -3,6 +3,7 @@
 import os
 import posixpath
 import re
+import sys
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
@@ -83,7 +84,8 @@ class Tree:
                 break
             self.root, self.name = self.root / top[0], f"{self.name}/{top[0]}"
             self.files = [file.partition("/")[2] for file in self.files]
-        self.images = [file for file in self.files if suffix(file) in SUFFIXES]
+        self.suffixes = [sys.intern(suffix(file)) for file in self.files]
+        self.images = self.with_suffix(*SUFFIXES)
 
     def _walk(self, folder: str, prefix: str, ancestors: tuple[str, ...]) -> Iterator[str]:
         if len(ancestors) > MAX_DEPTH:
@@ -104,7 +106,7 @@ class Tree:
                 yield from self._walk(item.path, f"{prefix}{item.name}/", (*ancestors, real))
 
     def with_suffix(self, *suffixes: str) -> list[str]:
-        return [file for file in self.files if suffix(file) in suffixes]
+        return [file for file, ending in zip(self.files, self.suffixes, strict=True) if ending in suffixes]
 
     def named(self, *names: str) -> list[str]:
         return [file for file in self.files if basename(file).lower() in names]

@@ -1,7 +1,7 @@
 """Apply a branch's steps to sources, drawing again until the steps and the box policy accept the result."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from augforge.data.records import Record
 from augforge.engine.calling import call, ready
 from augforge.engine.policy import Ruling, judge
 from augforge.errors import AugforgeError, UserError
+from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.plugin import Draw, Sampler, Transform
 from augforge.recipe.document import dotted
@@ -69,14 +70,20 @@ class Pipeline:
         self.augmenters = [ready(step, settings.classes, settings.device) for step in branch.steps]
         batch_pixels = CPU_BATCH_PIXELS if settings.device == "cpu" else GPU_BATCH_PIXELS
         self.batch_pixels = batch_pixels if branch.uses_device else 0
+        self.batchers = [Batcher() for _ in branch.steps]
 
-    def run(self, work: Iterable[tuple[Record, range]]) -> Iterator[Output]:
-        """Outputs in order. Each source is decoded once, and only one batch is in memory."""
+    def depth(self, work: Sequence[tuple[Record, range]]) -> int:
+        """How many images to decode or encode while a GPU works: a batch. On a CPU, the cores are busy already."""
+        if self.settings.device == "cpu" or not (self.batch_pixels and work):
+            return 0
+        return 1 + self.batch_pixels // max(record.width * record.height for record, _ in work)
+
+    def run(self, work: Sequence[tuple[Record, range]]) -> Iterator[Output]:
+        """Outputs in order. Each source is decoded once, and only a batch or two are in memory."""
         batch: list[Output] = []
         pixels = 0
-        for record, copies in work:
-            data = b"" if self.branch.sampled else record.read()
-            source = Sample(decode(data), record.boxes, record.label) if data else BLANK
+        sources = ahead(self._source, (record for record, _ in work), self.depth(work))
+        for (record, copies), (data, source) in zip(work, sources, strict=True):
             for copy in copies:
                 batch.append(Output(record, copy, data, source, source))
                 pixels += record.width * record.height
@@ -84,6 +91,11 @@ class Pipeline:
                     yield from self._finish(batch)
                     batch, pixels = [], 0
         yield from self._finish(batch)
+
+    def _source(self, record: Record) -> tuple[bytes, Sample]:
+        if self.branch.sampled:
+            return b"", BLANK
+        return (data := record.read()), Sample(decode(data), record.boxes, record.label)
 
     def _finish(self, batch: list[Output]) -> list[Output]:
         pending = batch
@@ -107,36 +119,40 @@ class Pipeline:
             output.failure = output.rejection or "every draw lost all boxes, or left a visible object without one"
         return batch
 
-    def _draw(self, index: int, output: Output) -> Draw | None:
+    def _seed(self, index: int, output: Output) -> int | None:
         """None where the step's `p` passes this output by."""
         names = self.settings.seed, self.branch.name, output.record.id, output.copy, index, output.attempt
         chance = self.branch.steps[index].p
         if chance < 1 and derive_seed(*names, "p") / 2**63 >= chance:
             return None
-        return Draw(derive_seed(*names))
+        return derive_seed(*names)
 
     def _step(self, index: int, outputs: list[Output]) -> None:
         groups = defaultdict(list)
         batched = not isinstance(self.augmenters[index], Transform)
         for output in outputs:
-            if draw := self._draw(index, output):
-                groups[output.sample.image.shape if batched else id(output)].append((output, draw))
+            if (seed := self._seed(index, output)) is not None:
+                groups[output.sample.image.shape if batched else id(output)].append((output, seed))
         for group in groups.values():
             self._apply(index, group)
 
-    def _apply(self, index: int, group: list[tuple[Output, Draw]]) -> None:
+    def _apply(self, index: int, group: list[tuple[Output, int]]) -> None:
         step, augmenter = self.branch.steps[index], self.augmenters[index]
-        samples, draws = [output.sample for output, _ in group], [draw for _, draw in group]
+
+        def drawn(part: Sequence[tuple[Output, int]]) -> Iterator[tuple[Sample, Draw]]:
+            draws = [Draw(seed) for _, seed in part]  # fresh, if this is a second try
+            return zip(call(augmenter, [output.sample for output, _ in part], draws), draws, strict=True)
+
         try:
-            results = call(augmenter, samples, draws)
+            results = self.batchers[index].map(drawn, group)
         except Exception as error:
             if len(group) == 1:
                 self._fail(step, group[0][0], error)
             else:  # one at a time, to name the image
-                for output, draw in group:
-                    self._apply(index, [(output, Draw(draw.seed))])
+                for each in group:
+                    self._apply(index, [each])
             return
-        for (output, draw), result in zip(group, results, strict=True):
+        for (output, _), (result, draw) in zip(group, results, strict=True):
             output.sample = result
             output.rejection = draw.rejection and f"{step.name} rejected it: {draw.rejection}"
             if isinstance(augmenter, Sampler):  # the policy compares the end result with this

@@ -1,7 +1,9 @@
 """Expand a recipe into shards, each named by all that its bytes depend on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import repeat
 
 import cv2
 import numpy as np
@@ -34,6 +36,11 @@ class Shard:
     layout: Layout
     settings: Settings
     images: ImageOptions
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker needs no thumbnails, and the user's own columns might not pickle."""
+        work = tuple((replace(record, thumbnail=None, columns={}), copies) for record, copies in self.work)
+        return vars(self) | {"work": work}
 
     @property
     def size(self) -> int:
@@ -70,7 +77,7 @@ class Planner:
         ]
         for split, records in self.source.splits.items():
             if split != "train" or not self.original:
-                work = [(record, range(1)) for record in records]
+                work = zip(records, repeat(range(1)))
                 shards += self._shards(SOURCES if split == "train" else split, UNCHANGED, work)
         return shards
 
@@ -87,13 +94,14 @@ class Planner:
             turns = np.argsort(
                 np.argsort([derive_seed(self.recipe.seed, branch.name, each.id) for each in records])
             ).tolist()
-        work = [
-            (record, range(-((turn - start) // count), -((turn - stop) // count)))
+        stretch = cache(range)  # there are at most three, for a million records to share
+        work = (
+            (record, stretch(-((turn - start) // count), -((turn - stop) // count)))
             for record, turn in zip(records, turns, strict=True)
-        ]
+        )
         return list(self._shards("train", branch, work))
 
-    def _shards(self, split: str, branch: Branch, work: list[Work]) -> Iterator[Shard]:
+    def _shards(self, split: str, branch: Branch, work: Iterable[Work]) -> Iterator[Shard]:
         settings = self.settings if branch.uses_device else replace(self.settings, device="cpu")
         identity: list[object] = [FORMAT_VERSION, library_versions(), self.layout.schema_json(), split, branch.name]
         if branch.steps:
@@ -105,12 +113,12 @@ class Planner:
             yield Shard(key, split, branch, part, self.layout, settings, self.recipe.images)
 
 
-def _cut(work: list[Work], factor: int) -> Iterator[tuple[Work, ...]]:
+def _cut(work: Iterable[Work], factor: int) -> Iterator[tuple[Work, ...]]:
     part: list[Work] = []
     load = 0.0
     for record, copies in work:
         if copies:
-            part.append((replace(record, thumbnail=None, columns={}), copies))
+            part.append((record, copies))
             load += len(copies) * max(1 / SHARD_OUTPUTS, record.width * record.height / SHARD_PIXELS)
         if load >= factor:
             yield tuple(part)

@@ -83,4 +83,5 @@ class Run:
                 for group in range(table.num_row_groups):
                     keys = table.read_row_group(group, [column])[column].to_pylist()
                     if places := [place for place, key in enumerate(keys) if key in wanted]:
-                        yield from table.read_row_group(group).take(places).to_pylist()
+                        whole = table.read_row_group(group)  # sliced, since `take` would import pandas
+                        yield from (whole.slice(place, 1).to_pylist()[0] for place in places)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from augforge.boxes import Boxes
 from augforge.data.records import Record
 from augforge.engine.pipeline import Output, Pipeline
 from augforge.engine.plan import Shard
+from augforge.feeding import ahead
 from augforge.images import encode, is_lossless
 from augforge.seeds import digest, fingerprint
 from augforge.storage import appearing
@@ -47,9 +49,9 @@ def build_shard(shard: Shard, folder: Path) -> Tally:
     # Images are compressed already, and nothing filters on them.
     plain = [name for name in schema.names if name not in ("image", "objects")]
     with (
-        appearing(folder / shard.file_name) as partial,
+        appearing(folder / shard.file_name) as path,
         pq.ParquetWriter(
-            partial, schema, compression=dict.fromkeys(plain, "zstd"), use_dictionary=False, write_statistics=False
+            path, schema, compression=dict.fromkeys(plain, "zstd"), use_dictionary=False, write_statistics=False
         ) as writer,
     ):
         rows: list[Row] = []
@@ -75,16 +77,16 @@ def _plain_rows(shard: Shard) -> Iterator[Row]:
 
 
 def _augmented_rows(shard: Shard, tally: Tally) -> Iterator[Row]:
-    for output in Pipeline(shard.branch, shard.settings).run(shard.work):
+    pipeline = Pipeline(shard.branch, shard.settings)
+    for output, data in ahead(partial(_stored, shard), pipeline.run(shard.work), pipeline.depth(shard.work)):
         tally.add(rejected=output.rejections)
         if not (ruling := output.ruling):
             tally.add(skipped=1)
             tally.skipped.append({"source_id": output.record.id or None, "copy": output.copy, "reason": output.failure})
             continue
-        untouched, sample = output.untouched, output.sample
-        tally.add(boxes_clipped=ruling.clipped, boxes_dropped=ruling.dropped, unchanged=untouched)
+        sample = output.sample
+        tally.add(boxes_clipped=ruling.clipped, boxes_dropped=ruling.dropped, unchanged=data is output.data)
         tally.add(redrawn=output.attempt - output.rejections)
-        data = output.data if untouched else _encode(shard, output)
         yield _row(shard, output.record, output.copy, data, ruling.boxes) | {
             "width": sample.width,
             "height": sample.height,
@@ -93,10 +95,12 @@ def _augmented_rows(shard: Shard, tally: Tally) -> Iterator[Row]:
         }
 
 
-def _encode(shard: Shard, output: Output) -> bytes:
+def _stored(shard: Shard, output: Output) -> tuple[Output, bytes]:
+    if not output.ruling or output.untouched:
+        return output, output.data
     wanted = shard.images.format
     lossless = wanted == "png" or (wanted == "auto" and not shard.branch.sampled and is_lossless(output.data))
-    return encode(output.sample.image, lossless, shard.images.quality)
+    return output, encode(output.sample.image, lossless, shard.images.quality)
 
 
 def _row(shard: Shard, record: Record, copy: int, data: bytes, boxes: Boxes | None) -> Row:

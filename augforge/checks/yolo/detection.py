@@ -1,6 +1,7 @@
 """Find objects with a trained detector."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from ultralytics.utils.ops import scale_boxes
 from augforge.checks.yolo.model import build_model
 from augforge.checks.yolo.task import Schedule
 from augforge.data.records import Record
+from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 
 
@@ -36,8 +38,10 @@ class Detector:
 
     def in_records(self, records: Sequence[Record]) -> np.ndarray:
         """The same rows in one table, each led by its image's index."""
-        rows, batch = [np.empty((0, 7), np.float32)], self.schedule.batch
-        for start in range(0, len(records), batch):
-            found = self.in_images([decode(record.read()) for record in records[start : start + batch]])
-            rows += [np.insert(boxes, 0, index, axis=1) for index, boxes in enumerate(found, start)]
-        return np.concatenate(rows)
+        batcher, found = Batcher(self.schedule.batch), []
+        depth = 0 if self.schedule.device == "cpu" else batcher.size
+        images = ahead(lambda record: decode(record.read()), records, depth)
+        while batch := list(islice(images, batcher.size)):
+            found += batcher.map(self.in_images, batch)
+        rows = [np.insert(boxes, 0, index, axis=1) for index, boxes in enumerate(found)]
+        return np.concatenate([np.empty((0, 7), np.float32), *rows])

@@ -1,0 +1,57 @@
+"""Keep a device fed: inputs made ready while it works, in batches that its memory holds."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+THREADS = 8
+# In torch's words for CUDA and MPS, for the CPU, and from within cuBLAS or cuDNN. Only the first has a type of its own.
+NO_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
+
+
+def ahead(function: Callable[[Item], Result], items: Iterable[Item], depth: int) -> Iterator[Result]:
+    """`map`, with threads working up to `depth` items ahead of the reader. At 0 there are no threads."""
+    if not depth:
+        yield from map(function, items)
+        return
+    waiting: deque[Future[Result]] = deque()
+    pool = ThreadPoolExecutor(min(depth, THREADS))
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > depth:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@dataclass
+class Batcher:
+    """Its size halves whenever memory runs out, and stays there."""
+
+    size: int = sys.maxsize
+
+    def map(self, function: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]) -> list[Result]:
+        results: list[Result] = []
+        start = 0
+        while batch := items[start : start + self.size]:
+            try:
+                results += list(function(batch))
+                start += len(batch)
+            except (MemoryError, RuntimeError) as error:
+                if len(batch) == 1 or not _lacks_memory(error):
+                    raise
+                self.size = len(batch) // 2  # tried outside this block, where the traceback holds no tensors
+        return results
+
+
+def _lacks_memory(error: Exception) -> bool:
+    return isinstance(error, MemoryError) or any(words in str(error) for words in NO_MEMORY)
