@@ -23,11 +23,13 @@ test: setup
 	$(BIN)/mkdocs build --strict
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
+BENCHMARKS ?= classical kornia_branch fid dcgan_step synthesis gpu scale plan view
+
 bench: setup
-	$(BIN)/python benchmarks/classical.py
-	$(BIN)/python benchmarks/synthesis.py
-	$(BIN)/python benchmarks/inspect_scale.py
-	$(BIN)/python benchmarks/view.py
+	mkdir -p runs
+	rm -f runs/bench.md
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py >> runs/bench.md || exit; done
+	cat runs/bench.md
 
 reference: setup
 	$(BIN)/python tools/reference.py

@@ -1,34 +1,38 @@
-"""augforge against a hand-written Pool script: DeepTrash's training split, four copies, whole process, cold cache.
+"""Four classical copies of DeepTrash's training split, whole process, against three scripts; and reruns.
 
-Both get the same unpacked folder and two workers. augforge also checks all three splits, finds the leaks and
-stores the held-out images.
+All get the same unpacked folder, two workers and a cold cache.
 """
 
-import shutil
-import sys
-import tempfile
 from pathlib import Path
 
-from measure import AUGFORGE, ROOT, dataset, describe, measure, median_s
+from measure import HERE, alternate, beside_deeptrash, clear, measure, row, run, script
 
-ROUNDS = int(sys.argv[1]) if len(sys.argv) > 1 else 3
-HERE = ROOT / "benchmarks"
+RECIPE = HERE / "classical.yaml"
+SMALL_BRANCH = "branches.flipped={{count: 200, steps: [{{albumentations: {{transforms: [{}]}}}}]}}"
 
-with tempfile.TemporaryDirectory() as scratch:
-    source, work = Path(scratch, "deeptrash"), Path(scratch, "work")
-    shutil.unpack_archive(dataset("deeptrash"), source)
-    run = [*AUGFORGE, "run", HERE / "classical.yaml", "--out", work / "out", "--workers", 2, "--no-checks"]
-    commands = {
-        "Pool script": [sys.executable, HERE / "pool_script.py", source, work / "out", 2],
-        "augforge": [*run, "--data", source],
-        "augforge --help": [*AUGFORGE, "--help"],
-    }
-    results = {name: [] for name in commands}
-    for _ in range(ROUNDS):
-        for name, command in commands.items():
-            results[name].append(measure(command, work / "cache"))
-            shutil.rmtree(work, ignore_errors=True)
 
-for name, runs in results.items():
-    print(describe(name, runs))
-print(f"augforge is {median_s(results['Pool script']) / median_s(results['augforge']):.2f} times as fast (target: 1)")
+def one_round():
+    for name in ("pool", "map", "codec"):
+        clear("out", "cache")
+        yield name, measure(script(name, "deeptrash", "out"))
+    clear("out", "cache")
+    yield "first", measure(run(RECIPE))
+    yield "again", measure(run(RECIPE))
+    measure(run(RECIPE, SMALL_BRANCH.format("HorizontalFlip")))
+    before = shards()
+    yield "changed", measure(run(RECIPE, SMALL_BRANCH.format("VerticalFlip")))
+    assert len(shards() - before) == 1, "more than the changed branch was built"
+
+
+def shards():
+    return {(path.name, path.stat().st_mtime_ns) for path in Path("out").glob("*/**/*.parquet")}
+
+
+with beside_deeptrash():
+    taken = alternate(one_round)
+
+row("four classical copies", taken["first"], "a `multiprocessing.Pool` script", taken["pool"], 1.3)
+row("the same", taken["first"], "`datasets.map(num_proc=2)`", taken["map"], 1.6)
+row("the same", taken["first"], "decoding and encoding alone", taken["codec"])
+row("its rerun, with nothing changed", taken["again"], "the first run", taken["first"], 10)
+row("its rerun, with a branch of 200 changed", taken["changed"], "the first run", taken["first"])

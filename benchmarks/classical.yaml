@@ -1,4 +1,4 @@
-# The same work as pool_script.py.
+# The same work as baselines/pool_script.py.
 branches:
   classical:
     copies: 4

@@ -1,6 +1,6 @@
 """The first and second `augforge view` of a run, from the command to the App's first answer.
 
-Usage: view.py [RUN]. Without a run, it builds DeepTrash's without GANs or checks.
+Usage: view.py [RUN]. Without a run, it builds the original and classical branches of the `deeptrash` recipe.
 """
 
 import os
@@ -19,7 +19,7 @@ with tempfile.TemporaryDirectory() as scratch:
     run = sys.argv[1] if len(sys.argv) > 1 else Path(scratch, "run")
     if len(sys.argv) == 1:
         build = [*AUGFORGE, "run", "deeptrash", "--data", dataset("deeptrash"), "--out", run, "--no-checks"]
-        build += ["--set", "branches.murky=null", "--set", "branches.generated=null"]
+        build += ["--set", "branches.murky=null", "--set", "branches.generated=null", "--set", "branches.pasted=null"]
         subprocess.run(build, check=True, stdout=subprocess.DEVNULL)
     times = []
     for _ in range(2):

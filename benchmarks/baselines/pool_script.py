@@ -1,0 +1,21 @@
+"""What a careful user would write by hand. Usage: pool_script.py YOLO_FOLDER OUT"""
+
+import sys
+from multiprocessing import Pool
+from pathlib import Path
+
+import by_hand
+
+SOURCE, OUT = map(Path, sys.argv[1:])
+
+
+def work(path):
+    for copy, made in enumerate(by_hand.copies(path)):
+        by_hand.write(OUT / f"{path.stem}_{copy}", *made)
+
+
+if __name__ == "__main__":
+    OUT.mkdir(parents=True)
+    by_hand.classical()
+    with Pool(2) as pool:
+        pool.map(work, by_hand.images(SOURCE), chunksize=16)
