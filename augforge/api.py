@@ -10,7 +10,7 @@ from typing import Any
 from augforge.data.load import load
 from augforge.data.records import Source
 from augforge.data.splits import mark_leaks
-from augforge.devices import check_device_name, core_count, resolve_device
+from augforge.devices import check_device_name, default_workers, resolve_device
 from augforge.engine.build import build, origin
 from augforge.engine.builder import Builder, Processes
 from augforge.engine.fit import Fitter
@@ -22,9 +22,9 @@ from augforge.plugin import Outline
 from augforge.plugin.local import Local
 from augforge.progress import say
 from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
+from augforge.recipe.schema import Step
 from augforge.views.report import write_report
 
-MAX_DEFAULT_WORKERS = 16
 EXECUTORS = ("local", "ray")
 
 
@@ -48,7 +48,7 @@ def run(
     a `datasets.Dataset` or a `DatasetDict`. `overrides` are `KEY=VALUE` strings, as for `--set`.
     `plugins` are classes or files that are not installed. `executor` is `local` or `ray`, which `address` implies.
     """
-    builder = _builder(executor, address, workers or min(core_count(), MAX_DEFAULT_WORKERS))
+    builder = _builder(executor, address, workers or default_workers())
     in_memory = None if isinstance(data, str | Path) else data
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe, overrides, data if in_memory is None else None, plugins)
@@ -60,17 +60,25 @@ def run(
     folder.refuse_foreign_files()
     with ExitStack() as lock:
         with builder as opened:
-            with opened.warming([] if folder.dataset.exists() else recipe.steps):  # a rerun may need no worker
+            with opened.warming(_needed_soon(recipe, step_device, folder)):
                 source = _source_with_train(recipe, in_memory)
             identity = origin(recipe, source, folder)
             fitter = Fitter(recipe, source, step_device, folder.fits)
             mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
-            left_out = prepare_checks(recipe, _outline(recipe, fitter)) if checks else None
+            outline = replace(fitter.outline(), fitted_on=fitter.beyond_training)
+            left_out = prepare_checks(recipe, outline) if checks else None
             lock.enter_context(folder.locked())
             if not overwrite:
                 folder.refuse_other_run(identity)
             build(fitter, folder, identity, opened)
         return _scored(Run(folder.path, recipe.plugins, workers), recipe, device, left_out)
+
+
+def _needed_soon(recipe: Recipe, device: str, folder: RunFolder) -> list[Step]:
+    """The steps that workers will run next. A rerun may need none, and through a fit they would only hold memory."""
+    if folder.dataset.exists() or any(step.learns for step in recipe.steps):
+        return []
+    return [step for branch in recipe.branches if device == "cpu" or not branch.uses_device for step in branch.steps]
 
 
 def _source_with_train(recipe: Recipe, in_memory: Any) -> Source:
@@ -81,12 +89,6 @@ def _source_with_train(recipe: Recipe, in_memory: Any) -> Source:
             f"`split: {{}}`, or train on one with `train: {{use: {next(iter(source.splits))}}}`."
         )
     return source
-
-
-def _outline(recipe: Recipe, fitter: Fitter) -> Outline:
-    source, branches = fitter.source, [branch.name for branch in recipe.branches]
-    outline = Outline.of(source.counts(), branches, source.classes, source.has_boxes, source.has_labels)
-    return replace(outline, fitted_on=fitter.beyond_training)
 
 
 def _scored(finished: Run, recipe: Recipe, device: str, left_out: dict[str, str] | None) -> Run:

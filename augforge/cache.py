@@ -76,7 +76,7 @@ def sizes_within(folder: Path) -> dict[str, int]:
 def is_whole(folder: Path) -> bool:
     """Whether a cached folder is there, and no file has changed in size since it was filled."""
     try:
-        sizes = json.loads(_sizes_file(folder).read_bytes()) if _sizes_file(folder).exists() else {}
+        sizes = json.loads(_sizes_file(folder).read_bytes())
         return folder.is_dir() and sizes.items() <= sizes_within(folder).items()
     except (OSError, ValueError):
         return False

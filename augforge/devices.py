@@ -10,6 +10,10 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def default_workers() -> int:
+    return min(core_count(), 16)
+
+
 def check_device_name(device: str) -> None:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
         raise UserError(f'no device "{device}". Choose from: auto, cpu, cuda, cuda:N, mps.')

@@ -2,9 +2,10 @@
 
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -39,19 +40,21 @@ class Batcher:
 
     size: int = sys.maxsize
 
-    def map(self, function: Callable[[Sequence[Item]], Iterable[Result]], items: Sequence[Item]) -> list[Result]:
-        results: list[Result] = []
-        start = 0
-        while batch := items[start : start + self.size]:
+    def map(self, function: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]) -> Iterator[Result]:
+        """`function` gives one result for each item of a batch."""
+        stream, waiting = iter(items), list[Item]()
+        while waiting := waiting or list(islice(stream, self.size)):
+            batch = waiting[: self.size]
             try:
-                results += list(function(batch))
-                start += len(batch)
+                results = list(function(batch))
             except (MemoryError, RuntimeError) as error:
-                if len(batch) == 1 or not _lacks_memory(error):
+                if len(batch) == 1 or not lacks_memory(error):
                     raise
                 self.size = len(batch) // 2  # tried outside this block, where the traceback holds no tensors
-        return results
+            else:
+                del waiting[: len(batch)]
+                yield from results
 
 
-def _lacks_memory(error: Exception) -> bool:
+def lacks_memory(error: Exception) -> bool:
     return isinstance(error, MemoryError) or any(words in str(error) for words in NO_MEMORY)

@@ -13,8 +13,9 @@ from augforge import Run
 from augforge.checks.features import Features
 from augforge.checks.material import material_of
 from augforge.checks.realism.distances import frechet_distance
-from augforge.data.load import image_set, sample_of
+from augforge.data.load import sample_of
 from augforge.data.splits import near_any
+from augforge.data.unlabelled import image_set
 from augforge.engine.fit_folder import STATE_FILE
 from augforge.engine.image_sets import Samples
 from augforge.images import encode

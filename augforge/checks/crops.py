@@ -7,6 +7,7 @@ from itertools import groupby
 import cv2
 import numpy as np
 
+from augforge.boxes import Boxes
 from augforge.data.records import Record
 from augforge.images import THUMBNAIL, decode, encode
 from augforge.seeds import derive_seed
@@ -27,11 +28,15 @@ class Crop:
         return [self.record.digest, self.box, self.label]
 
 
+def worth_cropping(boxes: Boxes) -> Boxes:
+    return boxes[boxes.sizes.min(axis=1) >= MIN_SIDE]
+
+
 def object_crops(records: Sequence[Record]) -> list[Crop]:
     crops = []
     for record in records:
         if record.boxes:
-            boxes = record.boxes[record.boxes.sizes.min(axis=1) >= MIN_SIDE]
+            boxes = worth_cropping(record.boxes)
             windows = map(tuple, boxes.windows(record.width, record.height).tolist())
             crops += [Crop(record, *pair) for pair in zip(windows, boxes.labels.tolist(), strict=True)]
     return crops

@@ -4,7 +4,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -56,13 +55,14 @@ class Features:
                             yield key, data, self._network  # built in this thread, and only if it is needed
                     advance(1)
 
-            prepared = ahead(_prepared, missing(), 0 if self.device == "cpu" else GPU_BATCH)
-            while batch := dict(islice(prepared, self.batcher.size)):
-                vectors = self.batcher.map(self._forward, list(batch.values()))
-                made = dict(zip(batch, map(np.ndarray.tobytes, vectors), strict=True))
+            def computed(batch: list[tuple[str, Any]]) -> Iterable[tuple[str, bytes]]:
+                new, prepared = zip(*batch, strict=True)
+                made = list(zip(new, map(np.ndarray.tobytes, self._forward(prepared)), strict=True))
                 with store:
-                    store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made.items())
-                known |= made
+                    store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made)
+                return made
+
+            known.update(self.batcher.map(computed, ahead(_prepared, missing(), GPU_BATCH * (self.device != "cpu"))))
         return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
 
     def _opened(self) -> sqlite3.Connection:
@@ -96,8 +96,8 @@ class Features:
         return network.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def compute(self, images: Iterable[np.ndarray]) -> np.ndarray:
-        """A few images, without the cache."""
-        return np.stack(self.batcher.map(self._forward, list(map(self._network.prepare, images))))
+        """Without the cache."""
+        return np.stack(list(self.batcher.map(self._forward, map(self._network.prepare, images))))
 
     def _forward(self, prepared: Sequence[Any]) -> np.ndarray:
         import torch

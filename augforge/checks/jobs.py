@@ -2,13 +2,11 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import wait
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from augforge.cache import cache_dir, holds_arrays, is_whole
 from augforge.devices import core_count
@@ -82,17 +80,3 @@ def run_jobs(
 def _run(job: Job, counter: Path) -> None:
     with counter.open("wb", buffering=0) as file:
         job.work(job.task, file.truncate)
-
-
-def batches(count: int, size: int, steps: int, seed: int) -> Iterator[list[int]]:
-    """Exactly `steps` full batches, from one shuffled pass after another, however large the set is."""
-    rng, waiting = np.random.default_rng(seed), list[int]()
-    for _ in range(steps):
-        while len(waiting) < size:
-            waiting[:0] = rng.permutation(count).tolist()
-        yield [waiting.pop() for _ in range(size)]
-
-
-def rate_factor(step: int, steps: int) -> float:
-    """A short warm-up, then a straight line that ends low. It goes by steps, so arms of any size share it."""
-    return min(1, (step + 1) / (0.05 * steps)) * (1 - 0.98 * step / steps)

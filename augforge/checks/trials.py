@@ -13,7 +13,7 @@ from augforge.checks.verdict import MAX_SEEDS
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source
 from augforge.data.splits import deal, mark_leaks
-from augforge.devices import core_count
+from augforge.devices import default_workers
 from augforge.engine.build import build
 from augforge.engine.builder import Processes
 from augforge.engine.fit import Fitter
@@ -119,6 +119,6 @@ def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Ru
         train = [record for other, records in parts.items() if other != name for record in records]
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         folder = RunFolder(material.folder / f"fold-{name}")
-        with folder.locked(), Processes(run.workers or core_count()) as builder:
+        with folder.locked(), Processes(run.workers or default_workers()) as builder:
             build(Fitter(recipe, source, device), folder, {}, builder)
         yield Run(folder.path, run.plugins, run.workers), held_out

@@ -72,7 +72,8 @@ def fid(first: str, second: str, features: Any, limit: int | None, device: str, 
     """
     from augforge.checks.features import Features
     from augforge.checks.realism.distances import frechet_distance, kernel_distance
-    from augforge.data.load import image_set, sample_of
+    from augforge.data.load import sample_of
+    from augforge.data.unlabelled import image_set
     from augforge.devices import check_device_name, resolve_device
 
     check_device_name(device)

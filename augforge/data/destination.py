@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from augforge.data.lock import lock_within
 from augforge.errors import UserError
 from augforge.seeds import digest
 from augforge.storage import write_json
@@ -59,13 +58,7 @@ class Destination:
 @contextmanager
 def writing_to(folder: Path) -> Iterator[Destination]:
     destination, existed = Destination(folder), folder.exists()
-    try:
-        (folder / PRIVATE).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / PRIVATE / "lock").acquire(timeout=0)
-    except Timeout as error:
-        raise UserError(f"another augforge is writing to {folder}. Wait, or choose another --to.") from error
-    except OSError as error:
-        raise UserError(f"cannot write to {folder} ({error.strerror}). Choose another --to.") from error
+    lock = lock_within(folder / PRIVATE, "--to")
     try:
         with lock:
             if destination.ledger.is_file():

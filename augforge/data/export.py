@@ -7,11 +7,12 @@ from pathlib import Path
 
 from augforge.data.destination import writing_to
 from augforge.data.locate import is_run
+from augforge.data.names import safe_names
 from augforge.data.options import DataOptions
 from augforge.data.records import INHERITED_GROUP, Record, Source
 from augforge.data.tree import stem
 from augforge.data.writers import WRITERS
-from augforge.data.writers.items import Item, safe_names
+from augforge.data.writers.items import Item
 from augforge.errors import UserError
 from augforge.images import portable
 from augforge.progress import progress

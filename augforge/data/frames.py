@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from augforge.data.duplicates import NEAR, unit
-from augforge.data.writers.items import safe_names
+from augforge.data.names import safe_names
 from augforge.errors import UserError
 from augforge.images import THUMBNAIL, encode
 from augforge.progress import progress

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, TypeVar
 
 from augforge.boxes import Boxes
@@ -12,7 +11,6 @@ from augforge.data.problems import Problems, Where
 from augforge.data.records import SPLITS, Entry, Reading, Record, Source
 from augforge.data.settle import settle
 from augforge.data.splits import mark_groups, resplit
-from augforge.data.tree import split_of_folder
 from augforge.errors import UserError, plural, suggest
 from augforge.seeds import derive_seed
 
@@ -63,36 +61,6 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source
         source.splits = {split: sample_of(records, limits.get(split), seed) for split, records in made.items()}
     mark_groups(source, options.split)
     return source
-
-
-def path_and_split(name: str) -> tuple[str, str | None]:
-    """`runs/demo:validation` names one split of a dataset."""
-    path, _, word = name.rpartition(":")
-    split = split_of_folder(word) if path and not Path(name).exists() else None
-    return path if split else name, split
-
-
-def image_set(name: str) -> Source:
-    """A dataset's images, or one split's, without their labels."""
-    path, split = path_and_split(name)
-    problems = Problems()
-    options = DatasetOptions(path=path)
-    chosen, reading = read_dataset(options, Problems(), labels=False)
-    entries = [
-        Entry(each.id, each.path, each.where, each.split) for each in reading.entries if split in (None, each.split)
-    ]
-    if not entries:
-        raise UserError(f"{name}: no images were found in it.")
-    splits = settle(Reading(entries), problems, name)
-    problems.raise_errors("Fix or remove them.")
-    return Source(name, chosen, [], splits, problems, [reading.keep_alive])
-
-
-def outside_images(name: str, limit: int | None, seed: int) -> Source:
-    """Images for a step to learn from. A dataset's held-out splits are used only when one is named."""
-    source = image_set(name)
-    records = source.splits.get("train") or source.records()
-    return replace(source, splits={"train": sample_of(records, limit, seed)})
 
 
 def sample_of(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:

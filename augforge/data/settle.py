@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from augforge.data.box_formats import establish, to_corners
 from augforge.data.problems import Problems, Where
 from augforge.data.records import SPLITS, Entry, Reading, Record
 from augforge.devices import core_count
+from augforge.feeding import ahead
 from augforge.images import Probe, UnreadableImage, probe
 from augforge.progress import progress
 from augforge.seeds import digest
@@ -48,14 +48,10 @@ def settle(reading: Reading, problems: Problems, name: str) -> dict[str, list[Re
 
 def _scan_all(entries: Sequence[Entry]) -> Iterator[Scan | str]:
     chunks = [entries[start : start + CHUNK] for start in range(0, len(entries), CHUNK)]
-    pool = ThreadPoolExecutor(min(core_count(), 8))
-    try:
-        with progress("Reading", len(entries)) as advance:
-            for scans in pool.map(lambda chunk: [_scan(entry.path) for entry in chunk], chunks):
-                advance(len(scans))
-                yield from scans
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with progress("Reading", len(entries)) as advance:
+        for scans in ahead(lambda chunk: [_scan(entry.path) for entry in chunk], chunks, core_count()):
+            advance(len(scans))
+            yield from scans
 
 
 def _scan(path: str) -> Scan | str:

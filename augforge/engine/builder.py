@@ -12,7 +12,6 @@ from augforge.data.records import Source
 from augforge.engine.executor import ONE_THREAD, process_pool, run_all
 from augforge.engine.plan import Shard
 from augforge.engine.shard import Tally, build_shard
-from augforge.plugin import Trainable
 from augforge.recipe.schema import Step
 
 SLOW_READ_S = 0.5
@@ -50,8 +49,7 @@ class Processes(Builder, ExitStack):
                 self._start(self.workers).submit(_imported, steps)
 
         timer = threading.Timer(SLOW_READ_S, start)
-        # Through a fit, idle workers would only hold memory.
-        if self.workers > 1 and steps and not any(issubclass(step.plugin, Trainable) for step in steps):
+        if self.workers > 1 and steps:
             timer.start()
         try:
             yield

@@ -45,6 +45,10 @@ class Fitter:
         outside = [record for record in self.sets.seen(self.sets.outside) if record.digest not in training]
         return [*(replace(each, id="") for each in outside), *seen_by(earlier, self.records)]
 
+    def outline(self) -> Outline:
+        source, names = self.source, [branch.name for branch in self.recipe.branches]
+        return Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels)
+
     def fitted(self) -> Recipe:
         """The recipe with a `fit` on each step that learns."""
         return replace(self.recipe, branches=tuple(map(self._fitted, self.branches)))
@@ -63,12 +67,10 @@ class Fitter:
         """None for a step of a shipped recipe, which must work in any install, whose extra is missing."""
         if not step.learns:
             return step
-        source, names = self.source, [branch.name for branch in self.recipe.branches]
-        outline = Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels)
         with self._at(step, "prepare"):
-            augmenter = ready(step, source.classes, self.device)
+            augmenter = ready(step, self.source.classes, self.device)
             try:
-                augmenter.prepare(outline)
+                augmenter.prepare(self.outline())
             except MissingExtra as error:
                 if not self.recipe.shipped:
                     raise

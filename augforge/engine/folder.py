@@ -9,10 +9,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
+from augforge.data.lock import lock_within
+from augforge.data.names import safe_names
 from augforge.data.tree import RUN_MARK
-from augforge.data.writers.items import safe_names
 from augforge.engine.fit_folder import NAME_DIGITS, is_intact
 from augforge.engine.table import FORMAT_VERSION, MARK
 from augforge.errors import UserError
@@ -60,14 +59,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        try:
-            self.private.mkdir(parents=True, exist_ok=True)
-            lock = FileLock(self.private / "lock").acquire(timeout=0)
-        except Timeout as error:
-            raise UserError(f"another augforge is writing to {self.path}. Wait, or choose another --out.") from error
-        except OSError as error:
-            raise UserError(f"cannot write to {self.path} ({error.strerror}). Choose another --out.") from error
-        with lock:
+        with lock_within(self.private, "--out"):
             for folder in (self.path, self.fits, self.path / "checks", self.path / "checks" / "yolo"):
                 remove_partials(folder)
             yield

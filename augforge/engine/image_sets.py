@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from augforge.cache import cache_dir
-from augforge.data.load import outside_images, sample_of
+from augforge.data.load import sample_of
 from augforge.data.records import Record, Source
+from augforge.data.unlabelled import outside_images
 from augforge.engine.pipeline import NO_SOURCE, Output, Pipeline
 from augforge.engine.plan import settings_for
 from augforge.errors import OptionError, suggest
@@ -109,9 +110,12 @@ class ImageSets:
         records = []
         for output in self._outputs(self.branches[wanted.branch], self.size(wanted)):
             assert output.ruling
-            sample, data = output.sample, encode(output.sample.image, lossless=False)
-            (path := folder / digest(data)).write_bytes(data)
             name = output.record.id or f"{wanted.branch}:{output.copy}"
-            size = sample.width, sample.height
-            records.append(Record(name, str(path), path.name, *size, output.ruling.boxes, sample.label))
+            records.append(saved(replace(output.sample, boxes=output.ruling.boxes, name=name), folder))
         return records
+
+
+def saved(sample: Sample, folder: Path) -> Record:
+    data = encode(sample.image, lossless=False)
+    (path := folder / f"{digest(data)}.jpg").write_bytes(data)
+    return Record(sample.name, str(path), path.stem, sample.width, sample.height, sample.boxes, sample.label)

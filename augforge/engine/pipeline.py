@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from concurrent.futures import BrokenExecutor
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from augforge.data.records import Record
 from augforge.engine.calling import call, ready
 from augforge.engine.policy import Ruling, judge
-from augforge.errors import AugforgeError, UserError
-from augforge.feeding import Batcher, ahead
+from augforge.errors import AugforgeError, UserError, storage_trouble
+from augforge.feeding import Batcher, ahead, lacks_memory
 from augforge.images import decode
 from augforge.plugin import Draw, Sampler, Transform
 from augforge.recipe.document import dotted
@@ -140,11 +141,14 @@ class Pipeline:
         step, augmenter = self.branch.steps[index], self.augmenters[index]
 
         def drawn(part: Sequence[tuple[Output, int]]) -> Iterator[tuple[Sample, Draw]]:
-            draws = [Draw(seed) for _, seed in part]  # fresh, if this is a second try
-            return zip(call(augmenter, [output.sample for output, _ in part], draws), draws, strict=True)
+            # A batch may be tried again, so it gets draws and boxes of its own.
+            samples, draws = [output.sample for output, _ in part], [Draw(seed) for _, seed in part]
+            if len(part) > 1:
+                samples = [replace(each, boxes=each.boxes and each.boxes.copy()) for each in samples]
+            return zip(call(augmenter, samples, draws), draws, strict=True)
 
         try:
-            results = self.batchers[index].map(drawn, group)
+            results = list(self.batchers[index].map(drawn, group))
         except Exception as error:
             if len(group) == 1:
                 self._fail(step, group[0][0], error)
@@ -162,7 +166,9 @@ class Pipeline:
     def _fail(self, step: Step, output: Output, error: Exception) -> None:
         cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
         output.failure = f"{dotted(step.at)} failed on {output.record.id or f'output {output.copy}'}: {cause}"
-        if not self.settings.skip_errors:
+        # The machine's faults are never skipped, or a finished shard would keep them.
+        machine = lacks_memory(error) or isinstance(error, BrokenExecutor) or storage_trouble(error)
+        if machine or not self.settings.skip_errors:
             if isinstance(error, UserError):
                 raise UserError(output.failure) from error
             raise AugforgeError(f"{output.failure}\n--debug shows where.") from error

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
-from augforge.data.writers.items import safe_names
+from augforge.data.names import safe_names
 from augforge.devices import resolve_device
 from augforge.engine.run import Run
-from augforge.errors import AugforgeError, MissingExtra
+from augforge.errors import AugforgeError, MissingExtra, UserError
 from augforge.plugin import Outline
 from augforge.progress import say
 from augforge.recipe.load import Faults, Recipe
@@ -62,4 +62,5 @@ def run_checks(run: Run, checks: Sequence[Step], device: str, left_out: Mapping[
     write_json(run.path / "checks.json", results)
     if failures:
         message = "\n".join([*(text for text, _ in failures), f"The dataset in {run.path} is whole."])
-        raise AugforgeError(message) from failures[0][1]
+        kind = UserError if all(isinstance(error, UserError) for _, error in failures) else AugforgeError
+        raise kind(message) from failures[0][1]

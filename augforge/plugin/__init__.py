@@ -2,7 +2,7 @@
 
 from augforge.boxes import Boxes
 from augforge.devices import has_bf16
-from augforge.errors import MissingExtra, OptionError, UserError, suggest
+from augforge.errors import MissingExtra, OptionError, Place, UserError, suggest
 from augforge.plugin.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.plugin.check import Check, Outline, Table
 from augforge.plugin.draw import Draw
@@ -25,6 +25,7 @@ __all__ = [
     "OptionError",
     "Options",
     "Outline",
+    "Place",
     "Sample",
     "Sampler",
     "Table",

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from augforge.data.names import safe_names
 from augforge.data.options import DataOptions
 from augforge.data.records import Source
-from augforge.data.writers.items import safe_names
 from augforge.errors import plural
 
 VIDEO_PATTERN = r"([^/]+?)_frame\d+"

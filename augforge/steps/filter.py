@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from augforge.checks.crops import MIN_SIDE
+from augforge.checks.crops import worth_cropping
 from augforge.checks.features import Features, weights_of
 from augforge.checks.realism.distances import nearest_distance
 from augforge.data.duplicates import NEAR, best_correlation, unit
@@ -70,13 +70,9 @@ class Filter(Trainable, Transform):
         outside = training.image_sets.get("reference")
         real = _pictures(training.samples, crops) if outside is None else (sample.image for sample in outside)
         stride = -(-len(thumbnails if outside is None else outside) // MAX_REAL)
-        vectors = self._vectors(_within(image, side) for image in islice(real, 0, None, stride))
-        distances = nearest_distance(self._vectors(made), vectors)
+        vectors = self.features.compute(_within(image, side) for image in islice(real, 0, None, stride))
+        distances = nearest_distance(self.features.compute(made), vectors)
         return {"real": vectors, "distances": distances, "thumbnails": np.stack(thumbnails)}
-
-    def _vectors(self, images: Iterable[np.ndarray]) -> np.ndarray:
-        stream = iter(images)
-        return np.concatenate(list(map(self.features.compute, iter(lambda: list(islice(stream, 16)), []))))
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
         self.real, self.training = state["real"], unit(state["thumbnails"])
@@ -84,7 +80,7 @@ class Filter(Trainable, Transform):
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         likeness = best_correlation(_thumbnail(sample.image), self.training)
-        distance = nearest_distance(self._vectors([_within(sample.image, FEATURE_SIDE)]), self.real)[0]
+        distance = nearest_distance(self.features.compute([_within(sample.image, FEATURE_SIDE)]), self.real)[0]
         draw.record(real_distance=distance, training_correlation=likeness)
         if self.options.drop_copies and likeness > NEAR:
             draw.reject("it is a near-copy of a training image")
@@ -98,8 +94,7 @@ def _pictures(samples: Iterable[Sample], crops: bool) -> Iterator[np.ndarray]:
         if not crops:
             yield sample.image
         elif sample.boxes:
-            boxes = sample.boxes[sample.boxes.sizes.min(axis=1) >= MIN_SIDE]
-            for left, top, right, bottom in boxes.windows(sample.width, sample.height):
+            for left, top, right, bottom in worth_cropping(sample.boxes).windows(sample.width, sample.height):
                 yield sample.image[top:bottom, left:right]
 
 

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -22,12 +21,12 @@ from augforge.checks.yolo.task import (
     Task,
     budget_for,
     require_ultralytics,
+    ultralytics_version,
     work,
     worker_environment,
 )
-from augforge.data.records import Record
 from augforge.engine.executor import ONE_THREAD, process_pool
-from augforge.images import encode
+from augforge.engine.image_sets import saved
 from augforge.plugin import (
     Draw,
     ImageSet,
@@ -40,7 +39,6 @@ from augforge.plugin import (
     Transform,
     hub_weights,
 )
-from augforge.seeds import digest
 
 SAME_OBJECT = 0.5  # of the smaller box's area
 
@@ -84,18 +82,18 @@ class PseudoLabel(Trainable, Transform):
         return {name: ImageSet(branch=name) for name in self.options.learn_from}
 
     def fit_options(self) -> Any:
-        return self.options.model_dump(include={"size", "steps"})
+        return [self.options.size, self.options.steps, ultralytics_version()]
 
     @property
     def schedule(self) -> Schedule:
-        model, budget = DEFAULT_MODEL, budget_for(self.device, **self.fit_options())
+        model, budget = DEFAULT_MODEL, budget_for(self.device, size=self.options.size, steps=self.options.steps)
         return Schedule(
             model, model, len(self.classes), lr=DEFAULT_RATE, online_augmentation=True, device=self.device, **budget
         )
 
     def fit(self, training: Training) -> Mapping[str, np.ndarray]:
         samples = chain(training.samples, *training.image_sets.values())
-        records = [_saved(sample, training.scratch) for sample in samples if sample.boxes is not None]
+        records = [saved(sample, training.scratch) for sample in samples if sample.boxes is not None]
         task = Task(self.schedule, training.seed % 2**32, records)
         job = Job(work, task, task.folder, task.schedule.steps)
         run_jobs("pseudo_label", [job], self.device, None, worker_environment(), 1)
@@ -136,12 +134,6 @@ def sort_out(found: np.ndarray, options: PseudoLabelOptions) -> tuple[np.ndarray
         elif row[4] >= options.confidence or not (sure[overlaps, 5] == row[5]).any():
             doubtful = True
     return sure, doubtful
-
-
-def _saved(sample: Sample, folder: Path) -> Record:
-    data = encode(sample.image, lossless=False)
-    (path := folder / f"{digest(data)}.jpg").write_bytes(data)
-    return Record("", str(path), path.stem, sample.width, sample.height, sample.boxes, None)
 
 
 def _load(schedule: Schedule, state: Mapping[str, np.ndarray]) -> None:

@@ -16,7 +16,7 @@ from augforge.plugin import Draw
 from augforge.recipe.schema import Step
 from augforge.sample import Sample
 from augforge.testing.scenes import CLASSES, painted
-from augforge.views.preview import Tiles
+from augforge.views.tiles import Tiles
 
 FAILURES = Path("augforge-failures")
 

@@ -11,10 +11,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from augforge.plugin import Boxes, Draw, OptionError, UserError
+from augforge.plugin import Boxes, Draw, OptionError, Place, UserError
 from augforge_albumentations.library import A
-
-Place = tuple[str | int, ...]
 
 COPYING_BORDERS = {cv2.BORDER_REFLECT: "reflects", cv2.BORDER_REFLECT_101: "reflects", cv2.BORDER_WRAP: "wraps"}
 STILL = (A.ImageOnlyTransform, A.PixelDropout, A.Morphological, A.NoOp, A.SelectiveChannelTransform)

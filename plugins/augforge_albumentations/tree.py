@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from augforge.plugin import OptionError, check_arguments, named_item, suggest
-from augforge_albumentations.leaf import Leaf, Place
+from augforge.plugin import OptionError, Place, check_arguments, named_item, suggest
+from augforge_albumentations.leaf import Leaf
 from augforge_albumentations.library import A
 
 CONTAINERS = ("OneOf", "SomeOf", "RandomOrder", "OneOrOther", "Sequential", "Compose")

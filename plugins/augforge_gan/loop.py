@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import nn
 
@@ -70,7 +71,7 @@ def play(game: Game, training: Training, steps: int) -> None:
     """Each step's choices follow from its number, so a resumed fit ends where an undisturbed one would."""
     checkpoint = training.scratch / "checkpoint.safetensors"
     saved = time.monotonic()
-    for step in training.steps(steps, _restore(game, checkpoint) if checkpoint.exists() else 0):
+    for step in training.steps(steps, _restore(game, checkpoint)):
         rng, taken = np.random.default_rng([training.seed, step]), step + 1
         losses = {name: loss.item() for name, loss in game.step(rng, step / steps).items()}
         if not math.isfinite(sum(losses.values())):
@@ -118,7 +119,11 @@ def _save(game: Game, taken: int, path: Path) -> None:
 
 
 def _restore(game: Game, path: Path) -> int:
-    tensors = load_file(path)
+    """The steps that it had taken."""
+    try:
+        tensors = load_file(path)
+    except (FileNotFoundError, SafetensorError):  # there is none, or it is truncated
+        return 0
     game.load_state_dict({name: tensors[f"game/{name}"] for name in game.state_dict()})
     for number, optimiser in enumerate(game.optimisers.values()):
         weights, state = optimiser.param_groups[0]["params"], defaultdict[int, dict[str, torch.Tensor]](dict)

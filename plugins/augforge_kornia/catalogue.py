@@ -6,9 +6,7 @@ from typing import Any
 import kornia.augmentation as K
 import torch
 
-from augforge.plugin import OptionError, check_arguments, named_item, suggest
-
-Place = tuple[str | int, ...]
+from augforge.plugin import OptionError, Place, check_arguments, named_item, suggest
 
 UNUSABLE = {
     name: reason

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from augforge.plugin import Batch, Boxes, Draw, OptionError, UserError
-from augforge_kornia.catalogue import Place
+from augforge.plugin import Batch, Boxes, Draw, OptionError, Place, UserError
 
 # Parameters that hold for a whole batch. Images share a pass only if they drew the same ones.
 BATCH_WIDE = ("order", "forward_input_shape", "ksize_factor", "idx")

@@ -16,8 +16,12 @@ TILE = CANVAS // TILES
 MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
+def sam_version() -> str:
+    return next((each.version for each in distributions(name="transformers")), "0")
+
+
 def sam_folder() -> Path:
-    if not any(int(each.version.partition(".")[0]) >= 5 for each in distributions(name="transformers")):
+    if int(sam_version().partition(".")[0]) < 5:
         raise MissingExtra("sam", "unless `masks` is grabcut or box, it")
     hub_weights(MODEL, "config.json")
     return hub_weights(MODEL).parent

@@ -13,7 +13,7 @@ from augforge_paste.bank import BACKGROUND, Piece
 from augforge_paste.blending import blended, posed, stands_out
 from augforge_paste.masks import box_masks, fault_of, grabcut_masks, inside, tidied
 from augforge_paste.options import SEE_THROUGH, PasteOptions
-from augforge_paste.sam import sam_folder, sam_masks
+from augforge_paste.sam import sam_folder, sam_masks, sam_version
 from augforge_paste.scene import Scene
 
 PIECES, PLACES = 4, 8  # tried for one object
@@ -36,7 +36,8 @@ class Paste(Trainable, Transform):
         return not (self.options.objects and self.options.objects.path)
 
     def fit_options(self) -> Any:
-        return self.options.model_dump(include={"masks", "bank"}) if self._cuts else None
+        options = self.options
+        return [options.masks, options.bank, options.masks == "sam" and sam_version()] if self._cuts else None
 
     def prepare(self, outline: Outline) -> None:
         if not (outline.has_boxes and outline.labelled.get("train")):

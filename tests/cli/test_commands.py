@@ -9,7 +9,8 @@ from PIL import Image
 import augforge
 from augforge import progress
 from augforge.recipe.load import load_recipe
-from augforge.views.preview import CAPTION, GAP, TILE
+from augforge.views.preview import GAP, TILE
+from augforge.views.tiles import CAPTION
 from helpers import FLIP, ROW, cli, cli_json, extent, photo, read, recipe, recipe_file, saved, write, yolo
 
 

@@ -53,6 +53,13 @@ def test_a_file_without_objects_is_a_background():
     assert only(read(one_image(xml(None)))) == []
 
 
+def test_a_name_that_recurs_in_two_years_keeps_each_years_split():
+    for seed, (year, split) in enumerate({"VOC2007": "test", "VOC2012": "train"}.items()):
+        files = {"JPEGImages/a.jpg": photo(seed), "Annotations/a.xml": xml(), f"ImageSets/Main/{split}.txt": "a"}
+        write(files, f"data/{year}")
+    assert ids(read()) == {"train": ["VOC2012/JPEGImages/a.jpg"], "test": ["VOC2007/JPEGImages/a.jpg"]}
+
+
 def test_trainval_only_fills_in_what_the_other_lists_leave():
     for seed, name in enumerate("abc"):
         write({f"JPEGImages/{name}.jpg": photo(seed), f"Annotations/{name}.xml": xml()})

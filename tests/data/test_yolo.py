@@ -203,6 +203,12 @@ def test_a_cvat_export_takes_its_splits_from_list_files():
     assert ids(read()) == {"train": ["obj/a.jpg"], "validation": ["obj/b.jpg"]}
 
 
+def test_a_trainval_list_fills_in_what_the_others_leave():
+    files = {"obj.names": "bottle", "trainval.txt": "obj/a.jpg\nobj/b.jpg\n", "test.txt": "obj/b.jpg\n"}
+    write(files | {"obj/a.jpg": photo(), "obj/a.txt": ROW, "obj/b.jpg": photo(1), "obj/b.txt": ""})
+    assert ids(read()) == {"train": ["obj/a.jpg"], "test": ["obj/b.jpg"]}
+
+
 def test_labels_without_class_names_are_refused():
     assert "nothing names their classes" in refusal(write({"a.jpg": photo(), "a.txt": ROW}))
 

@@ -6,13 +6,15 @@ import numpy as np
 import pytest
 import torch
 
-import augforge
+import augforge.api
 from augforge.checks.features import Features
+from augforge.engine import builder
+from augforge.engine.executor import process_pool
 from augforge.engine.pipeline import Pipeline
 from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.plugin import Batch, BatchTransform
-from helpers import FLIP, photo, recipe, rows, yolo
+from helpers import FLIP, photo, recipe, rows, snapshot, yolo
 
 
 def exhaust_memory():
@@ -25,13 +27,17 @@ class Cramped(BatchTransform):
     def apply(self, batch, draws):
         gains = batch.images.new_tensor([draw.rng.random() for draw in draws])
         self.sizes.append(len(draws))
+        for boxes in batch.boxes:
+            boxes.xyxy[:] += 1
         if len(draws) > self.room:
             exhaust_memory()
         return Batch(batch.images * gains[:, None, None, None], batch.boxes)
 
 
 def made(out, *steps):
-    return rows(augforge.run(recipe(*steps, copies=2), out=out, plugins=[Cramped], workers=1, device="cpu"))
+    return rows(
+        augforge.run(recipe(*steps, copies=2, on_error="skip"), out=out, plugins=[Cramped], workers=1, device="cpu")
+    )
 
 
 def test_a_step_that_runs_out_of_memory_goes_on_in_smaller_batches(monkeypatch):
@@ -41,7 +47,7 @@ def test_a_step_that_runs_out_of_memory_goes_on_in_smaller_batches(monkeypatch):
     monkeypatch.setattr(Cramped, "sizes", [])
     assert made("cramped", "cramped") == roomy
     assert Cramped.sizes == [12, 6, 3, 3, 3, 3]
-    monkeypatch.setattr(Cramped, "room", 0)
+    monkeypatch.setattr(Cramped, "room", 0)  # the machine's fault is never skipped
     with pytest.raises(augforge.AugforgeError, match=r"failed on images/train/0\.jpg.*allocate memory"):
         made("none", "cramped")
 
@@ -80,3 +86,13 @@ def test_ahead_works_while_its_reader_does_and_only_so_far():
     assert next(results) == 0
     assert third.wait(30) and taken == [0, 1, 2]
     assert list(results) == [-item for item in range(1, 9)]
+
+
+def test_workers_that_start_while_data_is_read_change_no_byte(monkeypatch):
+    yolo(val=2)
+    monkeypatch.setattr(builder, "SLOW_READ_S", 0)
+    started, read = threading.Event(), augforge.api.load_source
+    monkeypatch.setattr(builder, "process_pool", lambda *given: started.set() or process_pool(*given))
+    monkeypatch.setattr(augforge.api, "load_source", lambda *given: started.wait(30) and read(*given))
+    warm, alone = (augforge.run(recipe(FLIP), out=str(workers), workers=workers) for workers in (2, 1))
+    assert snapshot(warm.path / "dataset") == snapshot(alone.path / "dataset")

@@ -60,6 +60,17 @@ def test_a_killed_fit_resumes_to_the_same_weights_and_more_outputs_do_not_retrai
     assert "<polyline" in Path("whole/report.html").read_text()
 
 
+def test_a_truncated_checkpoint_and_a_torn_loss_line_start_the_fit_again(cache):
+    yolo()
+    first = augforge.run(content("dcgan") | {"seed": 12}, out="first", workers=1)
+    key = json.loads((fit_of("first") / "fit.json").read_text())["key"]
+    shutil.rmtree(cache / "fits" / key)
+    half = (fit_of("first") / "state.safetensors").read_bytes()[:2000]
+    write({"scratch/checkpoint.safetensors": half, "history/losses.jsonl": '[1, {"cri'}, cache / "fitting" / key)
+    assert rows(augforge.run(content("dcgan") | {"seed": 12}, out="again", workers=1)) == rows(first)
+    assert "<polyline" in Path("again/report.html").read_text()
+
+
 def test_weights_load_an_earlier_fit_from_a_folder_or_the_hub():
     yolo()
     cli("run", recipe_file(content("dcgan")), "--out", "first")

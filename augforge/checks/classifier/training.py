@@ -8,7 +8,8 @@ from torch import nn
 from torch.nn import functional
 
 from augforge.checks.classifier.task import CNN_SIDE, Task
-from augforge.checks.jobs import Tick, batches, rate_factor
+from augforge.checks.jobs import Tick
+from augforge.checks.schedule import batches, rate_factor
 from augforge.seeds import digest
 from augforge.storage import appearing
 

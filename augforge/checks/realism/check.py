@@ -13,10 +13,11 @@ from augforge.checks.material import material_of
 from augforge.checks.realism.comparison import Comparison
 from augforge.checks.realism.rows import place_rows
 from augforge.checks.trials import require_held_out
-from augforge.data.load import image_set, load, path_and_split
+from augforge.data.load import load
 from augforge.data.options import DataOptions
 from augforge.data.records import Record, Source
 from augforge.data.splits import mark_groups, near_any
+from augforge.data.unlabelled import image_set, path_and_split
 from augforge.errors import UserError
 from augforge.plugin import Check, OptionError, Options, Outline
 from augforge.progress import say

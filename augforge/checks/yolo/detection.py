@@ -1,7 +1,6 @@
 """Find objects with a trained detector."""
 
 from collections.abc import Mapping, Sequence
-from itertools import islice
 
 import numpy as np
 import torch
@@ -38,10 +37,8 @@ class Detector:
 
     def in_records(self, records: Sequence[Record]) -> np.ndarray:
         """The same rows in one table, each led by its image's index."""
-        batcher, found = Batcher(self.schedule.batch), []
-        depth = 0 if self.schedule.device == "cpu" else batcher.size
-        images = ahead(lambda record: decode(record.read()), records, depth)
-        while batch := list(islice(images, batcher.size)):
-            found += batcher.map(self.in_images, batch)
+        batch = self.schedule.batch
+        images = ahead(lambda record: decode(record.read()), records, batch * (self.schedule.device != "cpu"))
+        found = Batcher(batch).map(self.in_images, images)
         rows = [np.insert(boxes, 0, index, axis=1) for index, boxes in enumerate(found)]
         return np.concatenate([np.empty((0, 7), np.float32), *rows])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from augforge.checks.yolo.task import Task
-from augforge.data.writers.items import safe_names
+from augforge.data.names import safe_names
 from augforge.engine.run import Run
 from augforge.seeds import fingerprint
 from augforge.storage import appearing, link_or_copy, write_json

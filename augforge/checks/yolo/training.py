@@ -22,7 +22,8 @@ from ultralytics.data.build import seed_worker
 from ultralytics.data.dataset import YOLODataset
 
 from augforge.cache import cached_folder, holds_arrays
-from augforge.checks.jobs import Tick, batches, rate_factor
+from augforge.checks.jobs import Tick
+from augforge.checks.schedule import batches, rate_factor
 from augforge.checks.yolo.detection import Detector
 from augforge.checks.yolo.model import Backbone, build_model
 from augforge.checks.yolo.task import DEFAULT_MODEL, Schedule, Task

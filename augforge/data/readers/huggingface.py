@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -51,11 +51,26 @@ def read_hub(name: str, options: DatasetOptions, problems: Problems) -> Reading:
         dataset = library().load_dataset(name, options.config)
     except Exception as error:
         raise UserError(f"{name}: no such file or folder, and the Hub gave no such dataset: {error}") from error
-    return read_dataset(dataset, name, options, problems)
+    return read_dataset(dataset, name, options, problems, may_open=_is_download)
+
+
+def _is_download(path: str) -> bool:
+    """A stranger's dataset may not name the user's own files. In `zip://a.jpg::PLACE`, the archive is at PLACE."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    place, caches = path.rpartition("::")[2], (HF_HUB_CACHE, library().config.HF_DATASETS_CACHE)
+    if "://" in place:
+        return place.startswith(("hf://", "https://", "http://"))
+    return any(Path(place).resolve().is_relative_to(Path(each).resolve()) for each in caches)
 
 
 def read_dataset(
-    dataset: Any, name: str, options: DatasetOptions, problems: Problems, tree: Tree | None = None
+    dataset: Any,
+    name: str,
+    options: DatasetOptions,
+    problems: Problems,
+    tree: Tree | None = None,
+    may_open: Callable[[str], bool] = bool,
 ) -> Reading:
     splits = dataset if isinstance(dataset, dict) else {"train": dataset}
     if not splits or not all(hasattr(part, "features") for part in splits.values()):
@@ -77,7 +92,7 @@ def read_dataset(
             where = Where(name, item=f"{key} row {index}")
             entry = Entry(f"{key}/{index}", f"{spool.name}/{len(entries)}", where, split)
             entries.append(entry)
-            _place_image(entry, row.pop(column), tree)
+            _place_image(entry, row.pop(column), tree, may_open)
             labels.annotate(entry, flatten(row), where)
             if labels.own:
                 entry.columns |= {INHERITED_GROUP: row.get("group"), INHERITED_LEAK: row.get("leaked")}
@@ -120,13 +135,15 @@ def _class_names(feature: Any, path: str = "") -> dict[str, list[str] | None]:
     return {path: getattr(feature, "names", None)}
 
 
-def _place_image(entry: Entry, value: Any, tree: Tree | None) -> None:
+def _place_image(entry: Entry, value: Any, tree: Tree | None, may_open: Callable[[str], bool]) -> None:
     data, path = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, value)
     if isinstance(data, bytes) or not isinstance(path, str):
         Path(entry.path).write_bytes(data if isinstance(data, bytes) else b"")
     elif tree:  # a path in a stored dataset may not lead outside it
         if image := tree.find_image(path, ""):
             entry.path = tree.path(image)
+    elif not may_open(path):
+        return  # the entry's file is then missing, which is reported
     elif "://" in path:  # inside an archive or on the Hub
         with library().utils.file_utils.xopen(path, "rb") as stream:
             Path(entry.path).write_bytes(stream.read())

@@ -40,6 +40,7 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     names: dict[str, list[str] | None] = {path: None for _, _, row in rows for path in row}
     labels = RowReader(names | card.class_names(header), options.columns, tree.where(files[0]), problems)
     found: dict[str, Entry] = {}
+    first_rows = {}
     for file, where, row in rows:
         reference = row.get(options.columns.image or "file_name") or row.get("image_file_name")
         try:
@@ -52,9 +53,9 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
         if not image:
             problems.warn("missing_image", where, f'no image "{reference}" in the dataset.')
         elif image not in found:
-            found[image] = tree.entry(image)
+            found[image], first_rows[image] = tree.entry(image), row
             labels.annotate(found[image], row, where)
-        elif sum(other == row and place == file for place, _, other in rows) < 2:
+        elif row != first_rows[image]:
             found[image].fail(problems, "bad_label", where, f"{image} has two rows that differ. Keep one.")
     rest = [tree.entry(image) for image in tree.images if image not in found]
     entries = [*found.values(), *(mark_unlabelled(rest, tree, options, problems) if labels.bbox else rest)]

@@ -14,7 +14,7 @@ from augforge.errors import UserError, suggest
 BBOX = ("bbox", "bboxes", "box", "boxes")
 CATEGORY = ("category", "categories", "label", "labels", "class", "classes", "category_id", "class_id", "name")
 LABEL = ("label", "labels", "class", "category")
-OWN_COLUMNS = {"source_id", "branch", "trace", "objects"}  # a dataset that augforge made
+OWN_COLUMNS = {"source_id", "branch", "trace"}  # a dataset that augforge made
 
 
 def flatten(value: Any, prefix: str = "") -> dict[str, Any]:
@@ -32,7 +32,7 @@ class RowReader:
 
     def __init__(self, names: dict[str, list[str] | None], columns: Columns, where: Where, problems: Problems) -> None:
         self.names, self.where, self.problems = names, where, problems
-        self.own = {path.partition(".")[0] for path in names} >= OWN_COLUMNS - {"objects"}
+        self.own = {path.partition(".")[0] for path in names} >= OWN_COLUMNS
         if isinstance(columns.bbox, list):
             raise UserError(f"{where}: `columns.bbox` must name one column here, not a list.")
         inside = f"{columns.objects}." if columns.objects else ""

@@ -117,9 +117,7 @@ def _by_image_sets(tree: Tree, entries: dict[str, Entry], problems: Problems) ->
             twins = tree.images_by_stem.get(fold(basename(name))) or tree.images_by_stem.get(fold(stem(name)), [])
             twins = [image for image in twins if image in entries]
             # A name may recur in VOC2007 and VOC2012, or in two subfolders.
-            twins = [
-                image for image in twins if image.startswith(fold(file).partition("imagesets")[0]) or len(twins) == 1
-            ] or twins
+            twins = [image for image in twins if fold(image).startswith(fold(file).partition("imagesets")[0])] or twins
             twins = [image for image in twins if f"/{name}." in f"/{image}"] or twins
             if name and not twins:
                 problems.warn("missing_image", tree.where(file, line), f'no image "{name}" in the dataset.')

@@ -4,7 +4,8 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from augforge.data.writers.items import Files, Item, by_split, safe_names
+from augforge.data.names import safe_names
+from augforge.data.writers.items import Files, Item, by_split
 
 
 @lru_cache(maxsize=1)

@@ -64,7 +64,10 @@ def fit_charts(history: Path, gallery: Gallery) -> dict[str, Any]:
     """A trainable step's loss curves, and some of its pictures from first to last."""
     series: dict[str, dict[int, float]] = defaultdict(dict)
     for line in (history / LOSSES_FILE).read_bytes().splitlines() if (history / LOSSES_FILE).is_file() else ():
-        step, losses = json.loads(line)
+        try:
+            step, losses = json.loads(line)
+        except ValueError:  # a full disk tore it, and the fit went on later
+            continue
         for name, value in losses.items():
             if math.isfinite(value):
                 series[name][step] = value  # a resumed fit repeats some steps

@@ -1,0 +1,47 @@
+"""A picture with its caption and boxes, scaled to fit a tile."""
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from augforge.boxes import Boxes
+from augforge.data.records import Record
+from augforge.data.tree import basename
+from augforge.images import decode
+from augforge.views.colours import class_colour
+
+CAPTION = 20
+PAPER, INK = "#14181f", "#dfe5ee"
+
+
+class Tiles:
+    def __init__(self, classes: list[str], width: int, height: int) -> None:
+        self.classes, self.width, self.height = classes, width, height
+        self.font, self.small = ImageFont.load_default(13), ImageFont.load_default(10)
+
+    def source(self, record: Record) -> Image.Image:
+        name = basename(record.id)
+        caption = f"source: {name if len(name) < 30 else name[:27] + '...'}"
+        return self.draw(decode(record.read()), record.boxes, record.label, caption)
+
+    def draw(self, pixels: np.ndarray, boxes: Boxes | None, label: int | None, caption: str) -> Image.Image:
+        scale = min(self.width / pixels.shape[1], self.height / pixels.shape[0])
+        size = max(1, round(pixels.shape[1] * scale)), max(1, round(pixels.shape[0] * scale))
+        tile = Image.new("RGB", (self.width, self.height + CAPTION), PAPER)
+        tile.paste(Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS), (0, CAPTION))
+        pen = ImageDraw.Draw(tile)
+        pen.text((0, 2), caption if label is None else f"{self.classes[label]} | {caption}", INK, self.font)
+        if boxes:
+            named: set[int] = set()
+            for (x1, y1, x2, y2), index in zip(
+                boxes.xyxy * scale + (0, CAPTION, 0, CAPTION), boxes.labels.tolist(), strict=True
+            ):
+                colour = class_colour(index)
+                pen.rectangle((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
+                # Names would bury a crowded picture, so there each class is named once.
+                if len(self.classes) > 1 and (len(boxes) < 6 or index not in named):
+                    named.add(index)
+                    name = self.classes[index][:24].replace("\n", " ")
+                    at = min(x1, self.width - pen.textlength(name, self.small) - 2), max(y1 - 13, CAPTION)
+                    pen.rectangle((at[0] - 1, at[1], at[0] + pen.textlength(name, self.small) + 2, at[1] + 12), colour)
+                    pen.text(at, name, "black", self.small)
+        return tile
