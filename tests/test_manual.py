@@ -5,13 +5,16 @@ import runpy
 import shlex
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
+import pytest
 from ruamel.yaml import YAML
 
 import augforge
 from augforge.checks.classifier import check as classifier
 from augforge.checks.yolo import task as yolo_task
+from augforge.engine.executor import ONE_THREAD, process_pool
 from augforge.recipe.schema import Branch
 from augforge_paste.masks import box_masks
 from helpers import ROOT, ROW, cli, photo, video, write, yolo, yolo_files, zipped
@@ -56,14 +59,23 @@ def run_line(line):
         cli(*words[1:])
 
 
-def test_every_example_runs(monkeypatch):
+@pytest.fixture
+def one_pool(monkeypatch):
+    """All trainings share a worker, as each new one spends ten seconds on imports."""
+    with process_pool(1, ONE_THREAD | yolo_task.worker_environment()) as pool:
+        for module in ("checks.jobs", "steps.pseudo_label"):
+            monkeypatch.setattr(f"augforge.{module}.process_pool", lambda *given: nullcontext(pool))
+        yield
+
+
+def test_every_example_runs(monkeypatch, one_pool):
     make_what_the_manual_names()
     monkeypatch.setattr("augforge.data.demo.demo_folder", lambda: Path("my-data").resolve())
     monkeypatch.setattr("augforge.views.fiftyone.show_run", lambda run, port, announce: None)
     for budget in (yolo_task.CPU_BUDGET, yolo_task.GPU_BUDGET):
         for key, value in {"size": 64, "batch": 2, "steps": 1}.items():
             monkeypatch.setitem(budget, key, value)
-    monkeypatch.setattr("augforge.api.core_count", lambda: 1)  # so that steps run here, under these patches
+    monkeypatch.setattr("augforge.api.default_workers", lambda: 1)  # so that steps run here, under these patches
     monkeypatch.setattr("augforge.recipe.load.Branch", lambda *given: Branch(*given[:2], 1, given[3] and 4))
     monkeypatch.setattr("augforge_gan.options.Schedule.total", lambda self, pictures: 1)
     monkeypatch.setattr("augforge_gan.loop._refuse_failure", lambda *given: None)

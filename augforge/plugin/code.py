@@ -15,11 +15,12 @@ _first_seen: WeakKeyDictionary[type, str] = WeakKeyDictionary()
 def code_digest(plugin: type) -> str:
     package = plugin.__module__.partition(".")[0]
     module = sys.modules.get(package)
-    if package == "__main__" or "<locals>" in plugin.__qualname__ or not module:
+    files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
+    files = files or [Path(file) for file in [getattr(module, "__file__", None)] if file]
+    if package == "__main__" or "<locals>" in plugin.__qualname__ or not files:
         # From a notebook: no file holds it. This covers the globals that it reads, and lasts for one process.
         return digest(cloudpickle.dumps(plugin))
-    files = [file for folder in getattr(module, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
-    on_disk = fingerprint([digest(file.read_bytes()) for file in files or [Path(str(module.__file__))]])
+    on_disk = fingerprint([digest(file.read_bytes()) for file in files])
     if _first_seen.setdefault(plugin, on_disk) != on_disk:  # the old code would run under the new digest
         raise OptionError(f"{package} was edited after it was imported. Restart Python, or reload it.")
     return on_disk

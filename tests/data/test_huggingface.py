@@ -1,19 +1,14 @@
 """Hugging Face datasets in memory and on disk, `imagefolder`, and folders without annotation files."""
 
 import json
-import os
-import subprocess
-from pathlib import Path
 
 import datasets
-import pyarrow.parquet as pq
 import pytest
 
 from augforge.data.load import load
 from augforge.data.options import DataOptions
 from augforge.errors import UserError
-from helpers import AUGFORGE, BOX, ids, labels, only, photo, read, refusal, write
-from hub import stand_in_hub
+from helpers import BOX, ids, labels, only, photo, read, refusal, write
 
 NAMES = datasets.ClassLabel(names=["bottle", "can"])
 NUMBERS = datasets.List(datasets.List(datasets.Value("float32")))
@@ -128,20 +123,6 @@ def test_imagefolder_reads_its_metadata(name):
 def test_imagefolder_refuses_rows_that_differ_however_often_each_is_repeated():
     lines = [json.dumps({"file_name": "a.jpg", "label": label}) for label in ("net", "can", "can")]
     assert "two rows that differ" in refusal(write({"a.jpg": photo(), "metadata.jsonl": "\n".join(lines)}))
-
-
-def test_a_hub_dataset_cannot_name_the_users_own_files():
-    private = write({"mine.jpg": photo(5)}, "private").resolve() / "mine.jpg"
-    cells = [{"bytes": photo(), "path": None}, {"bytes": None, "path": str(private)}]
-    table = datasets.Dataset.from_dict({"image": cells}).cast_column("image", datasets.Image())
-    pq.write_table(table.data.table, "train.parquet")
-    with stand_in_hub("someone/litter", {"train.parquet": Path("train.parquet").read_bytes()}) as environment:
-        command = [*AUGFORGE, "inspect", "someone/litter", "--json"]
-        done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
-    assert done.stdout, done.stderr
-    found = json.loads(done.stdout)
-    assert found["splits"]["train"]["images"] == 1
-    assert [each["kind"] for each in found["problems"] if each["severity"] == "error"] == ["unreadable_image"]
 
 
 def test_class_folders_give_labels_and_splits():

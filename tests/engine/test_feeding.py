@@ -63,7 +63,7 @@ def test_features_go_on_in_smaller_batches():
 def test_another_error_is_not_taken_for_a_lack_of_memory():
     batcher = Batcher(4)
     with pytest.raises(RuntimeError, match="size"):
-        batcher.map(lambda batch: torch.ones(2) + torch.ones(3), range(4))
+        next(batcher.map(lambda batch: torch.ones(2) + torch.ones(3), range(4)))
     assert batcher.size == 4
 
 
