@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,6 @@ from augforge.plugin import Outline
 from augforge.plugin.local import Local
 from augforge.progress import say
 from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
-from augforge.recipe.schema import Step
 from augforge.views.report import write_report
 
 EXECUTORS = ("local", "ray")
@@ -58,27 +57,17 @@ def run(
     folder = RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
     _refuse_own_output(recipe, folder)
     folder.refuse_foreign_files()
-    with ExitStack() as lock:
+    source = _source_with_train(recipe, in_memory)
+    identity = origin(recipe, source, folder)
+    fitter = Fitter(recipe, source, step_device, folder.fits)
+    mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
+    left_out = prepare_checks(recipe, replace(fitter.outline(), fitted_on=fitter.beyond_training)) if checks else None
+    with folder.locked():
+        if not overwrite:
+            folder.refuse_other_run(identity)
         with builder as opened:
-            with opened.warming(_needed_soon(recipe, step_device, folder)):
-                source = _source_with_train(recipe, in_memory)
-            identity = origin(recipe, source, folder)
-            fitter = Fitter(recipe, source, step_device, folder.fits)
-            mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
-            outline = replace(fitter.outline(), fitted_on=fitter.beyond_training)
-            left_out = prepare_checks(recipe, outline) if checks else None
-            lock.enter_context(folder.locked())
-            if not overwrite:
-                folder.refuse_other_run(identity)
             build(fitter, folder, identity, opened)
         return _scored(Run(folder.path, recipe.plugins, workers), recipe, device, left_out)
-
-
-def _needed_soon(recipe: Recipe, device: str, folder: RunFolder) -> list[Step]:
-    """The steps that workers will run next. A rerun may need none, and through a fit they would only hold memory."""
-    if folder.dataset.exists() or any(step.learns for step in recipe.steps):
-        return []
-    return [step for branch in recipe.branches if device == "cpu" or not branch.uses_device for step in branch.steps]
 
 
 def _source_with_train(recipe: Recipe, in_memory: Any) -> Source:
@@ -107,7 +96,7 @@ def _builder(executor: str | None, address: str | None, workers: int) -> Abstrac
     if executor == "local" and address:
         raise UserError("--address names a Ray cluster, so it goes with --executor ray.")
     if executor != "ray" and not address:
-        return Processes(workers)
+        return nullcontext(Processes(workers))
     from augforge.engine.cluster import connected, require_ray
 
     require_ray()

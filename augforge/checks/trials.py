@@ -119,6 +119,6 @@ def _fold_runs(material: Material, folds: int, device: str) -> Iterator[tuple[Ru
         train = [record for other, records in parts.items() if other != name for record in records]
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         folder = RunFolder(material.folder / f"fold-{name}")
-        with folder.locked(), Processes(run.workers or default_workers()) as builder:
-            build(Fitter(recipe, source, device), folder, {}, builder)
+        with folder.locked():
+            build(Fitter(recipe, source, device), folder, {}, Processes(run.workers or default_workers()))
         yield Run(folder.path, run.plugins, run.workers), held_out

@@ -24,6 +24,16 @@ KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_"
 KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
 
+def run_all(function: Callable[[Task], Result], tasks: list[Task], workers: int) -> Iterator[tuple[Task, Result]]:
+    """Each task with its result, as they finish. One worker means this process."""
+    workers = min(workers, len(tasks))
+    if workers <= 1:
+        yield from ((task, function(task)) for task in tasks)
+        return
+    with process_pool(workers, ONE_THREAD) as pool:
+        yield from _drain(pool, function, tasks, 2 * workers)
+
+
 @contextmanager
 def process_pool(workers: int, environment: dict[str, str]) -> Iterator[Any]:
     """Fresh processes that end with this one. Unlike multiprocessing's, loky's work from a notebook, and
@@ -44,10 +54,9 @@ def process_pool(workers: int, environment: dict[str, str]) -> Iterator[Any]:
         pool.shutdown(kill_workers=True)
 
 
-def run_all(
+def _drain(
     pool: Any, function: Callable[[Task], Result], tasks: Iterable[Task], window: int
 ) -> Iterator[tuple[Task, Result]]:
-    """Each task with its result, as they finish. At most `window` are under way."""
     waiting = iter(tasks)
     running = {pool.submit(function, task): task for task in islice(waiting, window)}
     while running:

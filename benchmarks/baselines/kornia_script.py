@@ -16,7 +16,7 @@ augment = K.AugmentationSequential(
     K.RandomAffine(15, scale=(0.9, 1.1), p=1),
     K.RandomBrightness((0.8, 1.2), p=1),
     K.RandomGaussianBlur((5, 5), (0.1, 2.0), p=0.3),
-    data_keys=["input", "bbox_xyxy"],
+    data_keys=["input", "bbox_xyxy_edge"],
 )
 
 OUT.mkdir(parents=True)

@@ -6,15 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-import augforge.api
+import augforge
 from augforge.checks.features import Features
-from augforge.engine import builder
-from augforge.engine.executor import process_pool
 from augforge.engine.pipeline import Pipeline
 from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.plugin import Batch, BatchTransform
-from helpers import FLIP, photo, recipe, rows, snapshot, yolo
+from helpers import FLIP, photo, recipe, rows, yolo
 
 
 def exhaust_memory():
@@ -86,13 +84,3 @@ def test_ahead_works_while_its_reader_does_and_only_so_far():
     assert next(results) == 0
     assert third.wait(30) and taken == [0, 1, 2]
     assert list(results) == [-item for item in range(1, 9)]
-
-
-def test_workers_that_start_while_data_is_read_change_no_byte(monkeypatch):
-    yolo(val=2)
-    monkeypatch.setattr(builder, "SLOW_READ_S", 0)
-    started, read = threading.Event(), augforge.api.load_source
-    monkeypatch.setattr(builder, "process_pool", lambda *given: started.set() or process_pool(*given))
-    monkeypatch.setattr(augforge.api, "load_source", lambda *given: started.wait(30) and read(*given))
-    warm, alone = (augforge.run(recipe(FLIP), out=str(workers), workers=workers) for workers in (2, 1))
-    assert snapshot(warm.path / "dataset") == snapshot(alone.path / "dataset")
