@@ -38,6 +38,7 @@ with beside_deeptrash():
 
 for device in DEVICES:
     ours, theirs = taken[device], taken["theirs", device]
-    pairs = zip(ours[0].printed.split(), theirs[0].printed.splitlines()[-len(SETS) :], strict=True)
+    values = [line for line in theirs[0].printed.splitlines() if not line.startswith("Warning")]
+    pairs = zip(ours[0].printed.split(), values, strict=True)
     gap = max(abs(float(value) / float(other) - 1) for value, other in pairs)
     row(f"three FIDs, within {gap:.4%} ({device})", ours, "pytorch-fid, three times", theirs, 2)

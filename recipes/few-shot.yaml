@@ -2,6 +2,7 @@
 #
 #   augforge run few-shot --data PATH
 #
+# This mix was the best on validation, and its verdict is inconclusive: see the manual's Results.
 # The 100 touch many of the videos that the held-out images come from. For a harder case, hold whole videos out:
 #
 #   --set "data.split={pattern: 'vid_\d+'}"
