@@ -9,6 +9,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest file goes first and the quick ones last, so that both workers finish together."""
+    items.sort(key=lambda item: (item.path.name != "test_manual.py", item.path.parent.name in ("data", "plugins")))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """One fresh cache for the whole test run, shared by its processes so that weights are fetched once."""
