@@ -71,6 +71,7 @@ def made(folder):
 
 def start(out="out", workers="2"):
     pipes = {"stderr": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
     return subprocess.Popen([*AUGFORGE, *WORDS[:-1], workers, "--out", out], text=True, start_new_session=True, **pipes)
 
 
