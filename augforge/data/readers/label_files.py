@@ -68,12 +68,15 @@ def listed_images(tree: Tree, file: str, problems: Problems) -> list[str]:
 def images_by_list_files(tree: Tree, problems: Problems) -> list[tuple[str, str | None]]:
     """Every image with its split, from `train.txt` and its like if there are any, else from its folder."""
     lists = [file for file in tree.with_suffix(".txt") if _lists_images(tree, file)]
-    listed: list[tuple[str, str | None]] = []
-    for file in sorted(lists, key=lambda file: stem(file).lower() == "trainval"):
-        taken = {image for image, _ in listed if stem(file).lower() == "trainval"}  # it fills in what the others leave
-        images = [image for image in listed_images(tree, file, problems) if image not in taken]
-        listed += [(image, split_of_annotations(file)) for image in images]
-    return listed or [(image, None) for image in tree.images]
+    listed = trainval_filling_in([(image, file) for file in lists for image in listed_images(tree, file, problems)])
+    return [(image, split_of_annotations(file)) for image, file in listed] or [(image, None) for image in tree.images]
+
+
+def trainval_filling_in(listed: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Images with the files that list them. A `trainval.txt` keeps only those that no other list has."""
+    kept = [(image, file) for image, file in listed if stem(file).lower() != "trainval"]
+    taken = {image for image, _ in kept}
+    return kept + [(image, file) for image, file in listed if image not in taken]
 
 
 def class_names(tree: Tree) -> list[str] | None:

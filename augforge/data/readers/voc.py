@@ -9,7 +9,7 @@ from lxml import etree
 
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
-from augforge.data.readers.label_files import lines
+from augforge.data.readers.label_files import lines, trainval_filling_in
 from augforge.data.readers.values import declared_size, mark_unlabelled, number, sorted_names
 from augforge.data.records import Entry, Mark, Reading
 from augforge.data.tree import BadFile, Tree, basename, closest, fold, parent, split_of_folder, split_of_path, stem
@@ -107,12 +107,11 @@ def _edges(first: float, last: float) -> tuple[float, float]:
 
 
 def _by_image_sets(tree: Tree, entries: dict[str, Entry], problems: Problems) -> list[Entry]:
-    """Splits from ImageSets/Main, where `trainval.txt` only fills in what the others do not list."""
+    """Splits from ImageSets/Main."""
     files = [file for file in tree.with_suffix(".txt") if re.search(r"(^|/)imagesets(/main)?$", fold(parent(file)))]
-    splits: dict[str, list[str]] = defaultdict(list)
-    for file in sorted(files, key=lambda file: stem(file).lower() == "trainval"):
-        if not (split := split_of_folder(stem(file))):
-            continue
+    split_of = {file: split for file in files if (split := split_of_folder(stem(file)))}
+    listed = []
+    for file in split_of:
         for line, name in enumerate(lines(tree, file), 1):
             twins = tree.images_by_stem.get(fold(basename(name))) or tree.images_by_stem.get(fold(stem(name)), [])
             twins = [image for image in twins if image in entries]
@@ -121,9 +120,11 @@ def _by_image_sets(tree: Tree, entries: dict[str, Entry], problems: Problems) ->
             twins = [image for image in twins if f"/{name}." in f"/{image}"] or twins
             if name and not twins:
                 problems.warn("missing_image", tree.where(file, line), f'no image "{name}" in the dataset.')
-            for image in twins:
-                if split not in splits[image] and not (splits[image] and stem(file).lower() == "trainval"):
-                    splits[image].append(split)
+            listed += [(image, file) for image in twins]
+    splits: dict[str, list[str]] = defaultdict(list)
+    for image, file in trainval_filling_in(listed):
+        if split_of[file] not in splits[image]:
+            splits[image].append(split_of[file])
     if not splits:
         return list(entries.values())
     if unread := [image for image in entries if image not in splits]:
