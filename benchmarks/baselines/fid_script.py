@@ -2,14 +2,18 @@
 
 import sys
 from functools import partial
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import torchvision
 from pytorch_fid import fid_score, inception
 from safetensors.torch import load_file
+from scipy.linalg import sqrtm
 
 WEIGHTS, DEVICE, REFERENCE, *FOLDERS = sys.argv[1:]
 
+# SciPy 1.18 dropped the argument that pytorch-fid passes.
+fid_score.linalg = SimpleNamespace(sqrtm=lambda matrix, disp=True: sqrtm(matrix) if disp else (sqrtm(matrix), None))
 network = torchvision.models.inception_v3(aux_logits=False, init_weights=False)
 network.load_state_dict(load_file(WEIGHTS))
 with (

@@ -1,5 +1,6 @@
 import hashlib
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ import torch
 import torchvision
 from pytorch_fid import fid_score, inception
 from safetensors.torch import load_file
+from scipy.linalg import sqrtm
 
 import augforge
 from augforge.checks import weights
@@ -22,7 +24,10 @@ def clouds(first, second, dimensions, shift=0.3):
 
 
 @pytest.mark.parametrize("shape", [(300, 200, 64), (40, 60, 256)])
-def test_fid_agrees_with_pytorch_fid_on_the_same_features(shape):
+def test_fid_agrees_with_pytorch_fid_on_the_same_features(shape, monkeypatch):
+    # SciPy 1.18 dropped the argument that pytorch-fid passes.
+    roots = SimpleNamespace(sqrtm=lambda matrix, disp=True: sqrtm(matrix) if disp else (sqrtm(matrix), None))
+    monkeypatch.setattr(fid_score, "linalg", roots)
     a, b = clouds(*shape)
     theirs = fid_score.calculate_frechet_distance(
         a.mean(0), np.cov(a, rowvar=False), b.mean(0), np.cov(b, rowvar=False)
