@@ -6,6 +6,7 @@ import numpy as np
 from baselines.textbook_dcgan import Textbook
 from measure import Measured, alternate, devices, row
 
+from augforge.devices import repeatable
 from augforge.plugin import has_bf16
 from augforge_gan.dcgan.examples import Conditions
 from augforge_gan.dcgan.game import DcganGame
@@ -19,10 +20,12 @@ PICTURES = RNG.integers(256, size=(512, 64, 64, 3), dtype=np.uint8)  # what they
 def compare(device):
     game = DcganGame(OPTIONS, PICTURES, Conditions(np.zeros(512, int), np.zeros((512, 4), np.float32), []), device)
     textbook, count = Textbook(PICTURES, device), 4 if device == "cpu" else 200
-    steps = {
-        "ours": lambda: [loss.item() for loss in game.step(RNG, 0).values()],
-        "theirs": lambda: textbook.step(OPTIONS.train.batch),
-    }
+
+    @repeatable(device)
+    def ours():
+        return [loss.item() for loss in game.step(RNG, 0).values()]
+
+    steps = {"ours": ours, "theirs": lambda: textbook.step(OPTIONS.train.batch)}
 
     def one_round():
         for name, step in steps.items():
@@ -34,7 +37,7 @@ def compare(device):
 
     taken, mixed = alternate(one_round), has_bf16(device)
     work = f"a DCGAN training step ({device}, {'with' if mixed else 'no'} bf16)"
-    row(work, taken["ours"], "the textbook loop in fp32", taken["theirs"], 1.7 if mixed else 1.1)
+    row(work, taken["ours"], "the textbook loop in fp32", taken["theirs"], 1.7 if mixed and device == "cpu" else 1.1)
 
 
 for device in devices():

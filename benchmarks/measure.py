@@ -34,7 +34,9 @@ def dataset(name):
 
 
 def devices():
-    """The CPU, and a GPU if there is one. Asked in a process of its own, which gives the GPU back."""
+    """Those named, or the CPU and any GPU. Asked in a process of its own, which gives the GPU back."""
+    if named := os.environ.get("DEVICES"):
+        return named.split()
     asked = subprocess.run([sys.executable, "-c", "import torch; exit(not torch.cuda.is_available())"])
     return ["cpu"] if asked.returncode else ["cpu", "cuda"]
 

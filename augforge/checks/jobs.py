@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from augforge.cache import cache_dir, holds_arrays, is_whole
-from augforge.devices import core_count
+from augforge.devices import core_count, repeatable
 from augforge.engine.executor import process_pool
 from augforge.errors import plural
 from augforge.progress import progress, say
@@ -66,7 +66,7 @@ def run_jobs(
     ):
         # A counter's length is the number of steps taken, which can be read at any moment without a lock.
         counters = [Path(scratch, str(index)) for index in range(len(missing))]
-        running = {pool.submit(_run, job, counter) for job, counter in zip(missing, counters, strict=True)}
+        running = {pool.submit(_run, job, device, counter) for job, counter in zip(missing, counters, strict=True)}
         shown = 0
         while running:
             finished, running = wait(running, timeout=0.5)
@@ -77,6 +77,6 @@ def run_jobs(
             shown = done
 
 
-def _run(job: Job, counter: Path) -> None:
-    with counter.open("wb", buffering=0) as file:
+def _run(job: Job, device: str, counter: Path) -> None:
+    with counter.open("wb", buffering=0) as file, repeatable(device):
         job.work(job.task, file.truncate)

@@ -6,6 +6,7 @@ from typing import Any
 
 from safetensors.numpy import load, load_file
 
+from augforge.devices import repeatable
 from augforge.engine.fit_folder import STATE_FILE
 from augforge.engine.policy import validated
 from augforge.plugin import BatchTransform, Draw, Sampler
@@ -25,7 +26,7 @@ def ready(step: Step, classes: Sequence[str], device: str) -> Any:
 def call(augmenter: Any, samples: Sequence[Sample], draws: Sequence[Draw]) -> list[Sample]:
     """Its validated results. The samples have one size; a sampler ignores them."""
     count = len(augmenter.classes)
-    with _one_thread() if augmenter.uses_device else nullcontext():
+    with _one_thread() if augmenter.uses_device else nullcontext(), repeatable(augmenter.device):
         if isinstance(augmenter, Sampler):
             made = list(augmenter.sample(draws))
             if len(made) != len(draws):

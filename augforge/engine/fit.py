@@ -12,6 +12,7 @@ from safetensors.numpy import save_file
 
 from augforge.cache import cache_dir, cached_folder
 from augforge.data.records import Record, Source
+from augforge.devices import repeatable
 from augforge.engine.calling import ready
 from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, content_of, describe_fit, kept_fit, seen_by
 from augforge.engine.image_sets import ImageSets, Samples
@@ -139,7 +140,8 @@ def fit_into(
 ) -> None:
     for name in ("scratch", HISTORY):
         (work / name).mkdir(parents=True, exist_ok=True)
-    state = augmenter.fit(Training(samples, image_sets, inputs, seed, work / "scratch", work / HISTORY, device))
+    with repeatable(augmenter.device):
+        state = augmenter.fit(Training(samples, image_sets, inputs, seed, work / "scratch", work / HISTORY, device))
     if not hasattr(state, "items") or not all(isinstance(each, np.ndarray | np.generic) for each in state.values()):
         raise ValueError("fit must return a dict of numpy arrays")
     if spoilt := [name for name, each in state.items() if not np.isfinite(each).all()]:

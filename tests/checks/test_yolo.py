@@ -1,6 +1,8 @@
 """Real trainings of a few steps. Whether the detector learns is for `benchmarks/controls.py`."""
 
 import json
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -8,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import augforge
-from augforge.checks.yolo.task import worker_environment
-from helpers import FLIP, cli, photo, recipe, recipe_file, write, yolo
+from augforge.checks.yolo.task import Schedule, Task, worker_environment
+from augforge.engine.executor import process_pool
+from helpers import FLIP, cli, photo, read, recipe, recipe_file, write, yolo
 
 QUICK = {"seeds": 2, "steps": 12, "size": 64, "batch": 2}
 CONTENT = {"data": "data", "branches": {"original": {}, "flipped": {"copies": 7, "steps": [FLIP]}}}
@@ -61,10 +64,37 @@ def test_another_recipe_on_the_same_data_retrains_nothing_it_shares(run):
     assert (result["split"], result["held_out"]["images"], result["difference"]) == ("test", 4, 0)
 
 
+def test_a_training_that_is_done_again_gives_the_same_weights(run, cache, monkeypatch):
+    shutil.copytree(run.path, "again")
+    Path("again/checks.json").unlink()
+    shutil.rmtree("again/checks")
+    shutil.copytree(cache / "hub", "cache/hub", symlinks=True)
+    monkeypatch.setenv("AUGFORGE_CACHE", str(Path("cache").resolve()))
+    cli("check", "again", "--set", "checks.yolo.seeds=1", "--workers", 1)
+    first, second = (each.path / each.checks["yolo"]["files"]["augmented"][0] for each in (run, augforge.Run("again")))
+    assert (first / "model.safetensors").read_bytes() == (second / "model.safetensors").read_bytes()
+
+
+def test_a_gpus_batches_are_made_by_helpers_of_the_worker():
+    def fed(task):
+        import psutil
+        from ultralytics.cfg import get_cfg
+
+        from augforge.checks.yolo import training
+
+        training.core_count = lambda: 3
+        return [(batch["img"].shape, len(psutil.Process().children())) for batch in training._feed(task, get_cfg())]
+
+    yolo()
+    task = Task(Schedule("mobilenet", "", 2, 64, 2, 8, 1e-3, True, "cuda:0"), 0, list(read().records()))
+    with process_pool(1, worker_environment()) as pool:
+        assert pool.submit(fed, task).result() == [((2, 3, 64, 64), 2)] * 8
+
+
 def test_any_ultralytics_model_trains_and_online_augmentation_can_be_off():
     yolo(val=2)
     save = "from ultralytics import YOLO; YOLO('yolo11n.yaml').save('mine.pt')"
-    subprocess.run([sys.executable, "-c", save], env={**worker_environment()}, check=True)
+    subprocess.run([sys.executable, "-c", save], env=os.environ | worker_environment(), check=True)
     options = QUICK | {"seeds": 1, "steps": 2, "model": "mine.pt", "online_augmentation": False}
     run = augforge.run(recipe(FLIP, checks=[{"yolo": options}]), workers=1)
     assert trainings(run, "augmented")[0]["optimiser_steps"] == 2

@@ -6,6 +6,7 @@ arms of different sizes.
 """
 
 import random
+import sys
 import time
 from collections.abc import Iterator
 from copy import copy
@@ -37,6 +38,7 @@ BACKBONE_RATE = 0.25  # of the head's
 CLASS_LOSS_GAIN = 1.5  # three times Ultralytics', which suits a short training
 LAST_STRETCH = 0.15  # of the steps: without mosaic, and about the span of the weight average
 AVERAGE_EVERY = 4
+MAX_HELPERS = 8
 
 
 class Pictures(YOLODataset):
@@ -163,7 +165,8 @@ def _feed(task: Task, settings: Any) -> Iterator[dict[str, Any]]:
     schedule = task.schedule
     pictures = Pictures(task.records, schedule, settings)
     order = batches(len(pictures), schedule.batch, schedule.steps, task.seed)
-    helpers = 0 if schedule.device == "cpu" else min(core_count() - 1, 8)
+    # Only forked helpers are worth having: fresh ones would each import torch, one after another.
+    helpers = min(core_count() - 1, MAX_HELPERS) if schedule.device != "cpu" and sys.platform == "linux" else 0
     for stretch in (islice(order, round(schedule.steps * (1 - LAST_STRETCH))), order):
         yield from DataLoader(
             pictures,
@@ -171,5 +174,6 @@ def _feed(task: Task, settings: Any) -> Iterator[dict[str, Any]]:
             collate_fn=pictures.collate_fn,
             num_workers=helpers,
             worker_init_fn=seed_worker,
+            multiprocessing_context="fork" if helpers else None,  # in a loky worker, the default cannot start one
         )
         pictures.close_mosaic(copy(settings))
