@@ -11,7 +11,7 @@ import numpy as np
 
 from augforge.plugin import Boxes, OptionError, Sample, suggest
 from augforge_paste.bank import BACKGROUND, FIELD, Piece, light_map
-from augforge_paste.masks import Crop, inside
+from augforge_paste.masks import Crop, inside, large_parts
 
 MIN_SIDE = 8  # px; a smaller object has no outline
 MAX_SIDE = 384  # px, of a stored crop
@@ -86,8 +86,9 @@ def cut_out(sample: Sample, classes: Sequence[str]) -> Piece:
     if solid.all() or not solid.any():
         fault = "has no transparent background" if solid.any() else "is wholly transparent"
         raise OptionError(f"{sample.name} {fault}, so it is not a cut-out.", ("objects",))
-    left, top, width, height = cv2.boundingRect(solid.view(np.uint8))
-    rgba = sample.image[top : top + height, left : left + width].copy()
+    kept = large_parts(solid)  # an eraser leaves specks
+    left, top, width, height = cv2.boundingRect(kept * solid)
+    rgba = np.dstack([sample.image[..., :3], sample.image[..., 3] * kept])[top : top + height, left : left + width]
     # What a file holds under its transparency would bleed into the edge.
     clear = rgba[..., 3] == 0
     rgba[clear, :3] = cv2.resize(light_map(rgba[..., :3], ~clear), (width, height))[clear]

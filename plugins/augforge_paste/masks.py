@@ -50,13 +50,18 @@ def grabcut_masks(crops: Sequence[Crop]) -> Iterator[np.ndarray]:
 
 
 def tidied(mask: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """Within the box, and without crumbs, which would stretch a pasted object's box."""
+    """Within the box, and without crumbs."""
     kept = np.zeros_like(mask)
     inside(kept, box)[:] = inside(mask, box)
-    _, parts, stats, _ = cv2.connectedComponentsWithStats((kept > 0.5).view(np.uint8))
-    large = stats[:, cv2.CC_STAT_AREA] > 0.05 * stats[1:, cv2.CC_STAT_AREA].sum()
-    large[0] = False
-    return np.asarray(kept * cv2.dilate(large[parts].view(np.uint8), np.ones((3, 3), np.uint8)))
+    return np.asarray(kept * large_parts(kept > 0.5))
+
+
+def large_parts(solid: np.ndarray) -> np.ndarray:
+    """1 on them and their rims, and 0 on crumbs, which would stretch a pasted object's box."""
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(solid.view(np.uint8))
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    large = np.append(False, areas > min(0.05 * areas.sum(), areas.max(initial=0) / 2))
+    return np.asarray(cv2.dilate(large[parts].view(np.uint8), np.ones((3, 3), np.uint8)))
 
 
 def fault_of(mask: np.ndarray, crop: Crop, outlined: bool) -> str | None:

@@ -168,9 +168,11 @@ def test_balance_fills_rare_classes_to_the_share():
     assert [counts[rare] / counts.total() for rare in (1, 2)] == pytest.approx([0.25, 0.25], abs=0.03)
 
 
-def test_cut_outs_take_their_class_from_their_folder():
+def test_cut_outs_take_their_class_from_their_folder_and_lose_their_specks():
     scenes()
-    write({"blue/a.png": saved(cut_out(2), "PNG")}, "cut")
+    picture = np.pad(cut_out(2), [(20, 20), (20, 20), (0, 0)])
+    picture[1:4, 1:4] = 255
+    write({"blue/a.png": saved(picture, "PNG")}, "cut")
     step = {"paste": {"objects": "cut", "number": 1, "match": 0, "opacity": 1, "blend": ["sharp"], "patches": 0}}
     run = augforge.run(recipe(step), workers=1)
     for row in run.dataset["train"].select([0, 1, 3, 4]):  # whose own object is not blue
