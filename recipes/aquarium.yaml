@@ -24,6 +24,8 @@ branches:
     copies: 3
     steps:
       # Starfish and stingrays are 2% and 4% of the boxes. Here every class gets a tenth.
+      # It does not lift them, and may cost the others: see the manual's Results. To leave it out:
+      #   --set branches.pasted=null
       - paste: {balance: 0.1, bank: 150, scale: [0.6, 1.4], match: [0.2, 0.8], opacity: [0.9, 1], blend: [sharp, feather]}
 
 checks:

@@ -70,7 +70,7 @@ boxes:
   min_size: 2  # or one cut to fewer pixels across
 
 checks:
-  # How far each branch is from real held-out images, and how close to its own sources. About 3 minutes.
+  # How far each branch is from real held-out images, and how close to its own sources. About 5 minutes.
   - fid: {features: inception-tv, crops: true}
   # Did it help to tell plastic from background? About 3 minutes.
   - classifier: {model: probe, seeds: 5}

@@ -2,7 +2,7 @@
 #
 #   augforge run few-shot --data PATH
 #
-# This mix was the best on validation, and its verdict is inconclusive: see the manual's Results.
+# No other mix is clearly better on validation, and its verdict is inconclusive: see the manual's Results.
 # The 100 touch many of the videos that the held-out images come from. For a harder case, hold whole videos out:
 #
 #   --set "data.split={pattern: 'vid_\d+'}"
@@ -27,4 +27,4 @@ branches:
       - water: {like: {branch: original}, p: 0.4}
 
 checks:
-  - yolo: {seeds: 5}  # about 30 minutes on two cores
+  - yolo: {seeds: 5}  # 30 to 50 minutes on two cores

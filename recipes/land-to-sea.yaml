@@ -63,6 +63,6 @@ branches:
 # 20 minutes: --set branches.classical=null --set branches.cyclegan=null --set branches.pseudo=null
 checks:
   - yolo:
-      seeds: 5  # about 35 minutes on two cores
+      seeds: 5  # 35 to 50 minutes on two cores
       arms:
         mix: [original, water, paste]

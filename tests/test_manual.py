@@ -40,7 +40,8 @@ def make_what_the_manual_names():
     write({f"{seed}.jpg": photo(seed) for seed in range(500, 760)}, "data/seabed")
     for name in ("deeptrash", "aquarium", "screws"):
         zipped(yolo(name, train=3, val=4))
-    write(yolo_files(train=3, val=4, test=4) | {"data.yaml": "names: [trash_plastic, x]"}, "data/deeptrash")
+    frames = {re.sub(r"/(\d)", r"/vid_\1", name): each for name, each in yolo_files(train=3, val=4, test=4).items()}
+    write(frames | {"data.yaml": "names: [trash_plastic, x]"}, "data/deeptrash")
     write({f"images/train/{index}.jpg": photo(800 + index) for index in range(6)}, yolo("data/litter"))
     for name in ("dive1.mp4", "dive2.mp4"):
         video(name, [0, 1])
