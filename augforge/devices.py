@@ -45,7 +45,7 @@ def has_bf16(device: str) -> bool:
 
 @contextmanager
 def repeatable(device: str) -> Iterator[None]:
-    """Left to itself, CUDA adds in whatever order its threads finish, so that no two fits are equal."""
+    """Left to itself, CUDA adds in whatever order its threads finish, so that two fits can differ."""
     if not device.startswith("cuda"):
         yield
         return
