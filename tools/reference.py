@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from augforge.cli import main
-from augforge.data.options import Columns, DataOptions, Part, SplitOptions
+from augforge.data.options import Columns, DataOptions, Part
+from augforge.data.split_options import SplitOptions
 from augforge.plugin.registry import Registry
 from augforge.recipe.reference import listed, listed_in_depth, options_schema, summary_of
 from augforge.recipe.schema import BoxPolicy, BranchSchema, ImageOptions, RecipeSchema

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from augforge.boxes import Boxes
 from augforge.data.locate import read_dataset
 from augforge.data.options import DataOptions, DatasetOptions, Part
 from augforge.data.problems import Problems, Where
@@ -119,5 +118,5 @@ def _merge(source: Source, reading: Reading, splits: dict[str, list[Record]], na
         for record in (record for records in splits.values() for record in records):
             record.label = None if record.label is None else numbers[record.label]
             if record.boxes:
-                record.boxes = Boxes(record.boxes.xyxy, [numbers[label] for label in record.boxes.labels])
+                record.boxes = record.boxes.replace(labels=[numbers[label] for label in record.boxes.labels])
     source.splits |= splits

@@ -1,11 +1,11 @@
 """The `data:` section of a recipe."""
 
-import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from augforge.data.split_options import SplitOptions
 from augforge.plugin.options import Options
 
 Split = Literal["train", "validation", "test"]
@@ -13,7 +13,6 @@ Format = Literal["yolo", "darknet", "coco", "voc", "csv", "imagefolder", "huggin
 BoxFormat = Literal[
     "xywh", "xyxy", "cxcywh", "yxyx", "xywh_relative", "xyxy_relative", "cxcywh_relative", "yxyx_relative"
 ]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 BOX_FORMAT_ALIASES = {"coco": "xywh", "voc": "xyxy", "pascal_voc": "xyxy", "yolo": "cxcywh_relative"}
 
@@ -76,38 +75,6 @@ class Part(DatasetOptions):
 
     use: Split | None = None
     """Which of its splits to take."""
-
-
-class SplitOptions(Options):
-    train: Share | None = None
-    """Share of the images. With no share given: 0.7, 0.15 and 0.15."""
-    validation: Share | None = None
-    """Share of the images."""
-    test: Share | None = None
-    """Share of the images."""
-    pattern: str | None = None
-    """A regular expression. Images whose paths give the same match stay together."""
-    column: str | None = None
-    """Images with the same value in this column stay together."""
-
-    @property
-    def shares(self) -> dict[str, float]:
-        if self.train is self.validation is self.test is None:
-            return {"train": 0.7, "validation": 0.15, "test": 0.15}
-        test = self.test or 0.0
-        validation = max(0.0, 1 - (self.train or 1) - test) if self.validation is None else self.validation
-        train = 1 - validation - test if self.train is None else self.train
-        return {"train": train, "validation": validation, "test": test}
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if abs(sum(self.shares.values()) - 1) > 0.011 or self.shares["train"] <= 0:
-            raise ValueError("the shares must add up to 1 and leave some for train")
-        try:
-            re.compile(self.pattern or "")
-        except re.error as error:
-            raise ValueError(f"pattern is not a regular expression: {error}") from error
-        return self
 
 
 class DataOptions(DatasetOptions):

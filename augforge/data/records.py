@@ -89,8 +89,10 @@ class Record:
 
     def labelled_picture(self) -> list[object]:
         """All that a trainer sees."""
-        boxes = None if self.boxes is None else digest(self.boxes.xyxy.tobytes() + self.boxes.labels.tobytes())
-        return [self.digest, boxes, self.label]
+        if self.boxes is None:
+            return [self.digest, None, self.label]
+        columns = [column for name, column in self.boxes.columns().items() if name not in ("ids", "visible")]
+        return [self.digest, digest(b"".join(column.tobytes() for column in columns)), self.label]
 
     def content(self) -> list[object]:
         """All that an output can depend on."""
@@ -98,7 +100,7 @@ class Record:
 
     def class_counts(self) -> Counter[int]:
         if self.boxes is not None:
-            return Counter(self.boxes.labels.tolist())
+            return Counter(self.boxes.without_crowd().labels.tolist())
         return Counter([] if self.label is None else [self.label])
 
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
-from augforge.data.options import SplitOptions
 from augforge.data.problems import Where
 from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, INHERITED_MIX, SPLITS, Record, Source
+from augforge.data.split_options import SplitOptions
 from augforge.errors import UserError, plural, suggest
 from augforge.seeds import derive_seed
 
