@@ -26,7 +26,7 @@ class Extracted:
 
 
 def extract(videos: Sequence[Path], folder: Path, every_s: float, keep_duplicates: bool = False) -> list[Extracted]:
-    """Frames are named `VIDEO_frame000123.jpg`, so that a split can group them by video."""
+    """Frames are named `VIDEO_frame000123.jpg`, from which splits and checks know their video."""
     videos = list({video.resolve(): video for video in videos}.values())
     for video in videos:
         _open(video).release()

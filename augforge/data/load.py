@@ -8,12 +8,13 @@ from augforge.data.locate import read_dataset
 from augforge.data.options import DataOptions, DatasetOptions, Part
 from augforge.data.problems import Problems, Where
 from augforge.data.records import SPLITS, Entry, Reading, Record, Source
+from augforge.data.resplit import resplit
 from augforge.data.settle import settle
-from augforge.data.splits import mark_groups, resplit
+from augforge.data.splits import mark_groups
 from augforge.errors import UserError, plural, suggest
 from augforge.seeds import derive_seed
 
-Item = TypeVar("Item", Entry, Record)
+Image = TypeVar("Image", Entry, Record)
 EVERY_OTHER_CLASS = "*"
 
 
@@ -54,15 +55,13 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source
         _merge(source, reading, settle(reading, source.problems, name), name)
     source.splits = {split: source.splits[split] for split in SPLITS if split in source.splits}
     if options.split:
-        made = resplit(
-            source, options.split, seed, [split for split in source.splits if split not in parts or split == "train"]
-        )
+        made = resplit(source, options.split, seed, parts)
         source.splits = {split: sample_of(records, limits.get(split), seed) for split, records in made.items()}
     mark_groups(source, options.split)
     return source
 
 
-def sample_of(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]:
+def sample_of(items: Sequence[Image], limit: int | None, seed: int) -> list[Image]:
     """A seeded choice, in the given order. A larger limit keeps all that a smaller one chose."""
     if limit is None or limit >= len(items):
         return list(items)
@@ -71,7 +70,9 @@ def sample_of(items: Sequence[Item], limit: int | None, seed: int) -> list[Item]
 
 
 def _rename_classes(reading: Reading, changes: dict[str, str | None], name: str) -> None:
-    for old in changes:
+    for old, to in changes.items():
+        if to is not None and not to.strip():
+            raise UserError(f'data.classes: the new name of "{old}" is blank. Give a name, or null to drop the class.')
         if old != EVERY_OTHER_CLASS and old not in reading.classes:
             raise UserError(f'data.classes: {name} has no class "{old}".{suggest(old, reading.classes)}')
     new = {old: changes.get(old, changes.get(EVERY_OTHER_CLASS, old)) for old in reading.classes}

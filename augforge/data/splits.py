@@ -1,20 +1,16 @@
-"""Groups of related images, the leaks between splits, and new splits that have none."""
+"""Groups of related images, the leaks between splits, and dealing whole groups out."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
-from augforge.data.problems import Where
-from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, INHERITED_MIX, SPLITS, Record, Source
+from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, Record, Source
 from augforge.data.split_options import SplitOptions
-from augforge.errors import UserError, plural, suggest
+from augforge.data.videos import original_id, videos_in
 from augforge.seeds import derive_seed
-
-# Looser than NEAR, so that a blurred or recoloured training image does not become a held-out one's twin.
-APART = 0.98
 
 
 def find_copies(records: Sequence[Record], in_train: np.ndarray, threshold: float = NEAR) -> tuple[Groups, np.ndarray]:
@@ -57,70 +53,39 @@ def mark_groups(source: Source, options: SplitOptions | None) -> None:
     records = source.records()
     in_train = np.arange(len(records)) < len(source.splits.get("train", ()))
     groups, touches = find_copies(records, in_train)
-    if not options:  # new splits have a new train to leak from
-        touches |= np.array([bool(record.columns.get(INHERITED_LEAK)) for record in records], bool)
+    touches |= np.array(
+        [
+            # A new split has a new train to leak from.
+            bool(record.columns.get(INHERITED_LEAK)) and not (options and options.replaces(split))
+            for split, members in source.splits.items()
+            for record in members
+        ],
+        bool,
+    )
     for record, root, leaked in zip(records, groups.roots().tolist(), touches & ~in_train, strict=True):
         record.copies, record.leaked = root, bool(leaked)
-    _join_named(groups, records, options)
+    join_named(groups, source, records, options)
     for record, root in zip(records, groups.roots(), strict=True):
         record.group = records[root].digest[:12]
 
 
-def resplit(source: Source, options: SplitOptions, seed: int, pooled: Sequence[str]) -> dict[str, list[Record]]:
-    """Pool the named splits and deal them out again by whole groups."""
-    unique = {record.path: record for split in pooled for record in source.splits[split]}
-    records = sorted(unique.values(), key=lambda record: record.id)
-    if mixed := sum(bool(each.columns.get(INHERITED_MIX)) for each in records):
-        message = f"left out {plural(mixed, 'image')} with pasted objects, which would tie the new splits together."
-        source.problems.note("pasted_images", Where(source.name), message)
-        records = [each for each in records if not each.columns.get(INHERITED_MIX)]
-    # An earlier run's sampled pictures are not real, so nothing may be scored on them.
-    sampled = {each: None for each in records if INHERITED_GROUP in each.columns and not each.columns.get("source_id")}
-    records = [each for each in records if each not in sampled]
-    kept = {split: each for split, each in source.splits.items() if split not in pooled}
-    shares = {split: share for split, share in options.shares.items() if share > 1e-9 and split not in kept}
-    _check_keys(source, records, options)
-    groups, _ = find_copies(records, np.zeros(len(records), bool), APART)
-    _join_named(groups, records, options)
-    members = defaultdict(list)
-    for record, root in zip(records, groups.roots().tolist(), strict=True):
-        members[root].append(record)
-    if len(members) < len(shares):
-        raise UserError(
-            f"data.split: the images form only {plural(len(members), 'group')}, too few for {len(shares)} splits "
-            "that do not leak. Add different footage, or use a narrower pattern."
-        )
-    made = kept | deal(list(members.values()), shares, len(source.classes), seed)
-    for split, share in shares.items():
-        reached, share = len(made[split]) / len(records), share / sum(shares.values())
-        if abs(reached - share) > 0.05:
-            message = f"{split} got {reached:.0%} of the images, not {share:.0%}, because groups stay whole."
-            source.problems.note("uneven_split", Where(source.name), message)
-    if sampled:
-        made["train"] = [*made.get("train", ()), *sampled]
-    return {split: made[split] for split in SPLITS if split in made}
-
-
-def _pattern_key(record: Record, pattern: str) -> object:
-    match = re.search(pattern, record.id)
+def pattern_key(record: Record, pattern: str) -> object:
+    match = re.search(pattern, original_id(record))
     return match and (match.groups() or match.group())
 
 
-def _join_named(groups: Groups, records: Sequence[Record], options: SplitOptions | None) -> None:
-    groups.join_equal(record.columns.get(INHERITED_GROUP) for record in records)
-    if options and options.pattern:
-        groups.join_equal(_pattern_key(record, options.pattern) for record in records)
-    if options and options.column:
-        groups.join_equal(record.columns.get(options.column) for record in records)
-
-
-def _check_keys(source: Source, records: Sequence[Record], options: SplitOptions) -> None:
-    if options.pattern and records and not any(_pattern_key(record, options.pattern) for record in records):
-        raise UserError(f'data.split.pattern: "{options.pattern}" matches no file name, such as {records[0].id}.')
-    known = sorted({column for record in records for column in record.columns})
-    if options.column and options.column not in known:
-        hint = suggest(options.column, known)
-        raise UserError(f'data.split.column: {source.name} has no column "{options.column}".{hint}')
+def join_named(groups: Groups, source: Source, records: Sequence[Record], options: SplitOptions | None) -> None:
+    """Join the records that an earlier run, the user's `pattern` or `column`, or a video's name ties together."""
+    pattern, column = (options.pattern, options.column) if options else (None, None)
+    matches = [pattern_key(record, pattern) if pattern else None for record in records]
+    values = [record.columns.get(column) if column else None for record in records]
+    # The user's word replaces the video's name, or one long video could never be split.
+    videos = [
+        video if match is None and value is None else None
+        for video, match, value in zip(videos_in(source, records), matches, values, strict=True)
+    ]
+    for keys in ([record.columns.get(INHERITED_GROUP) for record in records], matches, values, videos):
+        groups.join_equal(keys)
 
 
 def deal(groups: list[list[Record]], shares: dict[str, float], classes: int, seed: int) -> dict[str, list[Record]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from augforge.data.records import INHERITED_GROUP, Record, Source
-from augforge.data.tree import fold, split_of_folder, stem
+from augforge.data.tree import basename, fold, split_of_folder, stem
 
 _GAP = r"[_\-. ]"
 _CONTAINER = r"(?:mp4|mov|avi|mkv|webm|m4v|mpe?g|wmv|mts|m2ts|flv|3gp)"
@@ -55,7 +55,7 @@ def videos_in(source: Source, records: Sequence[Record]) -> list[str | None]:
     def video(record: Record) -> str | None:
         path = original_id(record)
         name = video_of(path)
-        if name and record.label is not None and name in path.split("/")[:-1]:
+        if name and record.label is not None and not video_of(basename(path)) and "/" not in name:
             return None if source.format == "classes" or fold(name) in classes else name
         return name
 

@@ -4,7 +4,6 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from augforge.recipe.starter import VIDEO_PATTERN
 from helpers import cli, ids, pixels, read, snapshot, video, write
 
 
@@ -28,7 +27,7 @@ def test_a_phones_rotation_is_honoured():
 
 def test_frames_group_by_video():
     cli("frames", *(video(f"{index}.mp4", range(index * 3, index * 3 + 3)) for index in range(3)), "--to", "data")
-    splits = ids(read(split={"pattern": VIDEO_PATTERN})).values()
+    splits = ids(read(split={})).values()
     assert sorted("".join(name[0] for name in names) for names in splits) == ["000", "111", "222"]
 
 

@@ -81,6 +81,40 @@ def test_data_gets_splits_only_when_the_recipe_asks():
     assert "too few for 3 splits" in refusal(split={"pattern": "frame"})
 
 
+@pytest.mark.parametrize(
+    ("shares", "kept"),
+    [
+        ({"train": 0.8, "validation": 0.2}, "test"),
+        ({"train": 0.8}, "test"),
+        ({"validation": 0.2}, "test"),
+        ({"train": 0.7, "test": 0.3}, "validation"),
+    ],
+)
+def test_a_supplied_split_that_gets_no_share_stays_as_it_is(shares, kept):
+    before, after = ids(read(yolo(train=10, val=4, test=4))), ids(read(split=shares))
+    assert after[kept] == before[kept]
+    assert sum(map(len, after.values())) == 18
+
+
+@pytest.mark.parametrize("shares", [{}, {"train": 0.8, "validation": 0.2, "test": 0}])
+def test_a_supplied_split_that_gets_a_share_is_pooled(shares):
+    assert any("test" in name for name in ids(read(yolo(train=4, test=16), split=shares))["train"])
+
+
+def test_a_folder_that_is_both_val_and_test_does_not_reach_train():
+    yolo(train=6, test=10)
+    write({"data.yaml": "names: [bottle, can]\ntrain: images/train\nval: images/test\ntest: images/test"})
+    splits = ids(read(split={"train": 0.7, "validation": 0.3}))
+    assert all("train" in name for name in splits["train"] + splits["validation"])
+    assert len(splits["test"]) == 10
+
+
+def test_pool_names_the_splits_that_give_images():
+    splits = ids(read(yolo(train=10, val=4), split={"pool": ["train"]}))
+    assert sorted(name for names in splits.values() for name in names) == ids(read())["train"]
+    assert "has no test split" in refusal(split={"pool": ["test"]})
+
+
 def test_inspect_reports_counts_leaks_and_twins_whose_labels_disagree():
     yolo(train=4, val=2)
     write({"images/val/0.jpg": photo(0), "images/val/1.jpg": photo(2), "labels/train/3.txt": ""})
