@@ -33,9 +33,10 @@ def inspect(data: str, overrides: tuple[str, ...], as_json: bool) -> None:
     """
     from augforge.data.audit import audit
     from augforge.data.load import gather
+    from augforge.data.videos import sharing_a_video
 
     source = gather(*data_options(data, overrides))
-    report = audit(source)
+    report = audit(source) | {"share_a_video_with_train": sharing_a_video(source)}
     if as_json:
         show_json(report)
     else:
@@ -64,6 +65,20 @@ def _show_counts(report: dict[str, Any]) -> None:
         )
 
 
+def _show_leaks(report: dict[str, Any]) -> None:
+    if leaks := len(report["leaks"]):
+        show(f"Leaks: {plural(leaks, 'held-out image')} with a near-duplicate in train. Checks leave them out.")
+    sharing = {split: count for split, count in report["share_a_video_with_train"].items() if count}
+    if sharing:
+        images = plural(sum(sharing.values()), "held-out image")
+        counts = ", ".join(f"{split} {count:,}" for split, count in sharing.items())
+        show(f"Videos: {images} from a video that is also in train ({counts}). New footage may score lower.")
+    if leaks or sharing:
+        show("Under `data:`, `split: {}` pools all the images and makes new splits that do not leak.")
+        if "test" in report["splits"]:
+            show("`split: {train: 0.85, validation: 0.15}` remakes those two, and leaves test as it is.")
+
+
 def _show_findings(report: dict[str, Any]) -> None:
     groups = report["duplicates"]
     images, disagree = (
@@ -72,9 +87,7 @@ def _show_findings(report: dict[str, Any]) -> None:
     )
     found = f"{plural(images, 'image')} in {plural(len(groups), 'group')}; labels disagree in {disagree:,}"
     show(f"\nNear-duplicates: {found if groups else 'none'}.")
-    if report["leaks"]:
-        show(f"Leaks: {plural(len(report['leaks']), 'held-out image')} with a near-duplicate in train.")
-        show("Checks leave them out, and `split: {}` under `data:` makes splits that do not leak.")
+    _show_leaks(report)
     kinds = defaultdict(list)
     for problem in report["problems"]:
         kinds[problem["severity"], problem["kind"]].append(problem)
@@ -98,13 +111,17 @@ def _show_findings(report: dict[str, Any]) -> None:
     type=click.Choice(["yolo", "coco", "voc", "imagefolder"]),
 )
 @click.option("--to", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write.")
-@click.option("--drop-leaked", is_flag=True, help="Leave out held-out images with a near-duplicate in train.")
+@click.option(
+    "--drop-leaked/--keep-leaked",
+    default=None,
+    help="Held-out images with a near-duplicate in train.  [default: drop them from a run, keep them in a dataset]",
+)
 @data_set_option
-def export(data: str, target: str, to: Path, drop_leaked: bool, overrides: tuple[str, ...]) -> None:
+def export(data: str, target: str, to: Path, drop_leaked: bool | None, overrides: tuple[str, ...]) -> None:
     """Write a run, or any dataset, for another trainer."""
     from augforge.api import report_problems
+    from augforge.data.export import describe_left_out
     from augforge.data.export import export as write
-    from augforge.data.export import refuse_inside_source
     from augforge.data.load import load
     from augforge.data.locate import is_run
     from augforge.engine.review import rejected
@@ -112,28 +129,35 @@ def export(data: str, target: str, to: Path, drop_leaked: bool, overrides: tuple
     if is_recipe(data):
         raise UserError(f"{data} is a recipe. Export the run that it makes, such as runs/{Path(data).stem}.")
     options, seed = data_options(data, overrides)
-    refuse_inside_source(to, options)
+    runs = [each for path in options.local_paths() for each in (path, path.parent) if is_run(each)]
+    _refuse_mixing(to, options.local_paths(), runs)
     source = load(options, seed)
     report_problems(source)
-    runs = [each for path in options.local_paths() for each in (path, path.parent) if is_run(each)]
     done = write(source, target, to, drop_leaked, {key for run in runs for key in rejected(run)})
     show_table(
         ["split", "images", "boxes"], ([split, count, done.boxes[split]] for split, count in done.images.items())
     )
-    if done.rejected:
-        show(f"Left out {plural(done.rejected, 'image')} tagged reject.")
-    if done.not_annotated:
-        show(f'Left out {plural(done.not_annotated, "image")} not annotated: no label would teach "nothing here".')
-    if done.leaked:
-        outcome = "were left out" if drop_leaked else "will flatter scores; --drop-leaked leaves them out"
-        show(f"Held-out images with a near-duplicate in train ({done.leaked:,}) {outcome}.")
-    if target == "yolo" and not done.images.keys() >= {"train", "validation"}:
+    for line in describe_left_out(done.left_out):
+        show(line)
+    if done.leaks_kept:
         show(
-            "warning: Ultralytics needs a train and a val split, so one split stands for both and its scores will "
-            "mean nothing. --set 'data.split={}' makes real ones; for a run, give that to `augforge run`.",
-            err=True,
+            f"Held-out images with a near-duplicate in train ({done.leaks_kept:,}) will flatter scores; "
+            "--drop-leaked leaves them out."
         )
-    show(f"Wrote {to / 'data.yaml' if target == 'yolo' else to}")
+    for note in done.notes:
+        show(f"warning: {note}", err=True)
+    show(f"Wrote {done.path}")
+
+
+def _refuse_mixing(to: Path, sources: list[Path], runs: list[Path]) -> None:
+    from augforge.data.occupied import refuse_among_source_files, refuse_inside_source
+    from augforge.engine.run import Run
+
+    for path in sources:
+        refuse_inside_source(to, path / "dataset" if path in runs else path)
+    for run in runs:
+        if built_from := Run(run).manifest["fingerprints"].get("data_path"):
+            refuse_among_source_files(to, (run / built_from).resolve())
 
 
 @click.command(cls=Command)

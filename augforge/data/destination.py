@@ -7,11 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from augforge.data.lock import lock_within
+from augforge.data.occupied import EXPORT_MARK, refuse_other_dataset
 from augforge.errors import UserError
 from augforge.seeds import digest
 from augforge.storage import write_json
-
-PRIVATE = ".augforge-export"
 
 
 class Destination:
@@ -19,8 +18,8 @@ class Destination:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.staging = folder / PRIVATE / "staging"
-        self.ledger = folder / PRIVATE / "files.json"
+        self.staging = folder / EXPORT_MARK / "staging"
+        self.ledger = folder / EXPORT_MARK / "files.json"
         self.known: dict[str, list[str]] = {}  # each file that we wrote, with the digests that it may have
         self.staged: dict[str, str] = {}
 
@@ -58,11 +57,12 @@ class Destination:
 @contextmanager
 def writing_to(folder: Path) -> Iterator[Destination]:
     destination, existed = Destination(folder), folder.exists()
-    lock = lock_within(folder / PRIVATE, "--to")
+    lock = lock_within(folder / EXPORT_MARK, "--to")
     try:
         with lock:
             if destination.ledger.is_file():
                 destination.known = json.loads(destination.ledger.read_bytes())
+            refuse_other_dataset(folder, destination.known)
             try:
                 yield destination
                 destination._commit()
@@ -70,7 +70,7 @@ def writing_to(folder: Path) -> Iterator[Destination]:
                 shutil.rmtree(destination.staging, ignore_errors=True)
     finally:
         if not destination.ledger.exists():
-            shutil.rmtree(folder / PRIVATE, ignore_errors=True)
+            shutil.rmtree(folder / EXPORT_MARK, ignore_errors=True)
             if not existed:
                 with suppress(OSError):
                     folder.rmdir()

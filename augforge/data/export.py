@@ -4,78 +4,110 @@ from collections import Counter
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from augforge.data.destination import writing_to
-from augforge.data.locate import is_run
 from augforge.data.names import safe_names
-from augforge.data.options import DataOptions
 from augforge.data.records import INHERITED_GROUP, Record, Source
-from augforge.data.tree import stem
-from augforge.data.writers import WRITERS
-from augforge.data.writers.items import Item
-from augforge.errors import UserError
+from augforge.data.tree import basename, stem
+from augforge.data.videos import original_id, video_of, videos_in
+from augforge.data.writers import WRITERS, Writer
+from augforge.errors import UserError, plural
 from augforge.images import portable
 from augforge.progress import progress
+
+Reason = Literal["rejected", "not_annotated", "crowd", "leaked"]
+REASONS: dict[Reason, str] = {
+    "rejected": "tagged reject",
+    "not_annotated": 'not annotated: no label would teach "nothing here"',
+    "crowd": "with a crowd region, which this format would turn into background. coco and imagefolder keep them",
+    "leaked": "held out, with a near-duplicate in train. --keep-leaked keeps them",
+}
 
 
 @dataclass
 class Exported:
-    images: Counter[str]
-    boxes: Counter[str]
-    leaked: int
-    not_annotated: int
-    rejected: int
-
-
-def refuse_inside_source(folder: Path, options: DataOptions) -> None:
-    """An export among the source's files would be read as part of it next time."""
-    for path in options.local_paths():
-        root = path / "dataset" if is_run(path) else path.parent if path.suffix in (".yaml", ".yml") else path
-        if folder.resolve().is_relative_to(root):
-            raise UserError(f"{folder} is inside the data, {root}. Choose a --to outside it.")
+    path: Path  # what to give to a trainer
+    images: dict[str, int]
+    boxes: dict[str, int]  # crowd regions are not counted
+    left_out: Counter[Reason]
+    leaks_kept: int
+    notes: list[str]
 
 
 def export(
-    source: Source, format: str, folder: Path, drop_leaked: bool = False, rejected: Container[tuple[str, str]] = ()
+    source: Source,
+    format: str,
+    folder: Path,
+    drop_leaked: bool | None = None,
+    rejected: Container[tuple[str, str]] = (),
 ) -> Exported:
-    """`rejected` holds the ids and digests of a run's rows that a review has turned down."""
-    writer = WRITERS[format]
-    if writer.needs_boxes and not source.has_boxes:
+    """`rejected` holds the ids and digests of a run's rows that a review has turned down.
+
+    Unless `drop_leaked` says otherwise, a run loses its leaked images, as in its checks, and a dataset stays whole.
+    """
+    writer, has_boxes = WRITERS[format](source.classes), source.has_boxes
+    if writer.needs_boxes and not has_boxes:
         raise UserError(f"{source.name} has no boxes, which {format} needs. Use --format imagefolder.")
-    placed = [
-        (split, record)
-        for split, records in source.splits.items()
-        for record in records
-        if (record.columns.get("id"), record.digest) not in rejected
-    ]
-    # An empty label file would teach "nothing here".
-    usable = [
-        (split, record)
-        for split, record in placed
-        if record.boxes is not None or not source.has_boxes or (record.label is not None and not writer.needs_boxes)
-    ]
-    chosen = [(split, record) for split, record in usable if not (drop_leaked and record.leaked)]
-    stems = safe_names(_name(record) for _, record in chosen)
-    items = [Item(record, split, name) for (split, record), name in zip(chosen, stems, strict=True)]
-    with writing_to(folder) as destination, progress("Exporting", len(items)) as advance:
-        for item in items:
-            data, suffix = portable(item.record.read())
-            item.path = f"{writer.image_folder(item, source.classes)}/{item.stem}{suffix}"
-            destination.write(item.path, data)
+    if drop_leaked is None:
+        drop_leaked = any(INHERITED_GROUP in record.columns for record in source.records())
+
+    def reason_to_leave_out(record: Record) -> Reason | None:
+        if (record.columns.get("id"), record.digest) in rejected:
+            return "rejected"
+        if has_boxes and record.boxes is None and (writer.needs_boxes or record.label is None):
+            return "not_annotated"
+        if record.boxes and record.boxes.has_crowd and not writer.holds_crowd:
+            return "crowd"
+        return "leaked" if drop_leaked and record.leaked else None
+
+    reasons = {record: reason_to_leave_out(record) for record in source.records()}
+    left_out: Counter[Reason] = Counter(reason for reason in reasons.values() if reason)
+    chosen = [(split, record) for split, records in source.splits.items() for record in records if not reasons[record]]
+    if not chosen:
+        raise UserError("\n".join(["no image is left to export.", *describe_left_out(left_out)]))
+    splits = _write(source, chosen, writer, folder)
+    return Exported(
+        path=folder / writer.main_file,
+        images={split: len(records) for split, records in splits.items()},
+        boxes={
+            split: sum(len(record.boxes.without_crowd()) for record in records.values() if record.boxes)
+            for split, records in splits.items()
+        },
+        left_out=left_out,
+        leaks_kept=sum(record.leaked for _, record in chosen),
+        notes=writer.notes(splits),
+    )
+
+
+def describe_left_out(left_out: Counter[Reason]) -> list[str]:
+    return [f"Left out {plural(left_out[key], 'image')} {words}." for key, words in REASONS.items() if left_out[key]]
+
+
+def _write(
+    source: Source, chosen: list[tuple[str, Record]], writer: Writer, folder: Path
+) -> dict[str, dict[str, Record]]:
+    """Returns each split's records, by the path that their image got."""
+    splits: dict[str, dict[str, Record]] = {}
+    records = [record for _, record in chosen]
+    names = safe_names(map(_name, records, videos_in(source, records)))
+    with writing_to(folder) as destination, progress("Exporting", len(chosen)) as advance:
+        for (split, record), name in zip(chosen, names, strict=True):
+            data, suffix = portable(record.read())
+            path = f"{writer.image_folder(split, record)}/{name}{suffix}"
+            destination.write(path, data)
+            splits.setdefault(split, {})[path] = record
             advance(1)
-        for name, text in writer.annotations(items, source.classes):
-            destination.write(name, text.encode())
-    boxes: Counter[str] = Counter()
-    for item in items:
-        boxes[item.split] += len(item.record.boxes or ())
-    leaked = sum(record.leaked for _, record in usable)
-    images = Counter(item.split for item in items)
-    return Exported(images, boxes, leaked, len(placed) - len(usable), len(source.records()) - len(placed))
+        for path, content in writer.annotations(splits):
+            destination.write(path, content.encode() if isinstance(content, str) else content)
+    return splits
 
 
-def _name(record: Record) -> str:
+def _name(record: Record, video: str | None) -> str:
     """A run's rows are named after their source and branch."""
-    if INHERITED_GROUP not in record.columns:
-        return stem(record.id)
-    name, branch = stem(record.columns.get("source_id", record.id)), record.columns["branch"]
+    path = original_id(record)
+    name = stem(path)
+    if video and not video_of(basename(path)):  # only its folder, which is not kept, names it
+        name = f"{video}_{name}"
+    branch = record.columns["branch"] if INHERITED_GROUP in record.columns else "original"
     return name if branch == "original" else f"{name}_{branch}"

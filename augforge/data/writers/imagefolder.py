@@ -1,47 +1,120 @@
-"""Hugging Face `imagefolder`. Labelled images also lie in class folders, which torchvision reads."""
+"""Hugging Face `imagefolder`: a folder for each split, with a metadata file in it."""
 
+import io
 import json
-from functools import lru_cache
+import math
+from collections.abc import Sequence
 from typing import Any
 
-from augforge.data.names import safe_names
-from augforge.data.writers.items import Files, Item, by_split
+import pyarrow as pa
+import pyarrow.json
+import pyarrow.parquet
+
+from augforge.boxes import Boxes
+from augforge.data.names import quoted, safe_names
+from augforge.data.records import Record
+from augforge.data.writers.base import Files, Splits, Writer
+
+INFERRED_FROM_BYTES = 10 << 20  # `datasets` takes the types of a metadata.jsonl from this much of it
+OBJECT_TYPES = {"bbox": pa.list_(pa.float64()), "category": pa.int64(), "iscrowd": pa.bool_(), "score": pa.float64()}
 
 
-@lru_cache(maxsize=1)
-def _class_folders(classes: tuple[str, ...]) -> list[str]:
-    return safe_names(classes)
+class ImageFolderWriter(Writer):
+    """Hugging Face `imagefolder`. Labelled images also lie in class folders, which torchvision reads."""
+
+    needs_boxes = False
+    holds_crowd = True
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        super().__init__(classes)
+        self.class_folders = safe_names(classes)
+
+    def image_folder(self, split: str, record: Record) -> str:
+        return split if record.label is None else f"{split}/{self.class_folders[record.label]}"
+
+    def annotations(self, splits: Splits) -> Files:
+        records = [record for each in splits.values() for record in each.values()]
+        fields = _object_fields([record.boxes for record in records if record.boxes is not None])
+        has_labels = any(record.label is not None for record in records)
+        rows = {
+            split: [_row(path, record, fields, has_labels) for path, record in each.items()]
+            for split, each in splits.items()
+        }
+        schema = _schema(fields, has_labels)
+        texts = {split: "".join(f"{json.dumps(row)}\n" for row in each).encode() for split, each in rows.items()}
+        # `datasets` refuses splits whose inferred types differ, as those of a split with no box or no label do.
+        # Parquet states its types.
+        if all(_shows_its_types(text, schema) for text in texts.values()):
+            yield from ((f"{split}/metadata.jsonl", text) for split, text in texts.items())
+        else:
+            yield from ((f"{split}/metadata.parquet", _parquet(each, schema)) for split, each in rows.items())
+        yield "README.md", self._card(splits, fields, has_labels)
+
+    def _card(self, splits: Splits, fields: list[str], has_labels: bool) -> str:
+        label = {"class_label": {"names": self.classes}} if self.classes else "int64"
+        types = {"bbox": {"list": "float64"}, "category": label, "iscrowd": "bool", "score": "float64"}
+        objects = [{"name": name, "list": types[name]} for name in fields]
+        features: list[dict[str, Any]] = [{"name": "image", "dtype": "image"}]
+        features += [{"name": "objects", "struct": objects}] if fields else []
+        features += [{"name": "label", "dtype": label}] if has_labels else []
+        # Named files keep `datasets` from taking a split's name out of an image's.
+        files = [{"split": split, "path": f"{split}/**"} for split in splits]
+        header = {
+            "configs": [{"config_name": "default", "data_files": files, "features": features}],
+            "dataset_info": {"features": features},
+            "box_format": "xywh",
+        }
+        body = "Open it with `datasets.load_dataset(path)`. Boxes are `[x, y, width, height]` in pixels."
+        return f"---\n{quoted(header, indent=1)}\n---\n\n{body}\n"
 
 
-def image_folder(item: Item, classes: list[str]) -> str:
-    label = item.record.label
-    return item.split if label is None else f"{item.split}/{_class_folders(tuple(classes))[label]}"
-
-
-def annotations(items: list[Item], classes: list[str]) -> Files:
-    has_boxes = any(item.record.boxes is not None for item in items)
-    has_labels = any(item.record.label is not None for item in items)
-    for split, chosen in by_split(items).items():
-        lines = []
-        for item in chosen:
-            row: dict[str, Any] = {"file_name": item.path.partition("/")[2]}
-            if (boxes := item.record.boxes) is not None:
-                row["objects"] = {"bbox": boxes.xywh.round(4).tolist(), "category": boxes.labels.tolist()}
-            if has_labels:
-                row["label"] = item.record.label
-            lines.append(json.dumps(row) + "\n")
-        yield f"{split}/metadata.jsonl", "".join(lines)
-    label = {"class_label": {"names": classes}} if classes else "int64"
-    objects = [{"name": "bbox", "list": {"list": "float64"}}, {"name": "category", "list": label}]
-    features: list[dict[str, Any]] = [{"name": "image", "dtype": "image"}]
-    features += [{"name": "objects", "struct": objects}] if has_boxes else []
-    features += [{"name": "label", "dtype": label}] if has_labels else []
-    # Named files keep `datasets` from taking a split's name out of an image's.
-    files = [{"split": split, "path": f"{split}/**"} for split in by_split(items)]
-    header = {
-        "configs": [{"config_name": "default", "data_files": files, "features": features}],
-        "dataset_info": {"features": features},
-        "box_format": "xywh",
+def _object_fields(annotated: list[Boxes]) -> list[str]:
+    present = {
+        "bbox": bool(annotated),
+        "category": bool(annotated),
+        "iscrowd": any(boxes.has_crowd for boxes in annotated),
+        "score": any(math.isfinite(score) for boxes in annotated for score in boxes.column("scores")),
     }
-    body = "Open it with `datasets.load_dataset(path)`. Boxes are `[x, y, width, height]` in pixels."
-    yield "README.md", f"---\n{json.dumps(header, indent=1, ensure_ascii=False)}\n---\n\n{body}\n"
+    return [name for name, is_present in present.items() if is_present]
+
+
+def _row(path: str, record: Record, fields: list[str], has_labels: bool) -> dict[str, Any]:
+    row: dict[str, Any] = {"file_name": path.partition("/")[2]}
+    if fields:
+        row["objects"] = None if record.boxes is None else _objects(record.boxes, fields)
+    if has_labels:
+        row["label"] = record.label
+    return row
+
+
+def _objects(boxes: Boxes, fields: list[str]) -> dict[str, Any]:
+    columns = {
+        "bbox": boxes.xywh.round(4).tolist(),
+        "category": boxes.labels.tolist(),
+        "iscrowd": boxes.column("crowd").tolist(),
+        "score": [score if math.isfinite(score) else None for score in boxes.column("scores").tolist()],
+    }
+    return {name: columns[name] for name in fields}
+
+
+def _schema(fields: list[str], has_labels: bool) -> pa.Schema:
+    columns = {"file_name": pa.string()}
+    if fields:
+        columns["objects"] = pa.struct({name: pa.list_(OBJECT_TYPES[name]) for name in fields})
+    if has_labels:
+        columns["label"] = pa.int64()
+    return pa.schema(columns)
+
+
+def _shows_its_types(text: bytes, schema: pa.Schema) -> bool:
+    """Whether `datasets` would infer this schema from these JSON lines."""
+    head = text[: text.find(b"\n", INFERRED_FROM_BYTES) + 1 or None]
+    return bool(
+        pyarrow.json.read_json(io.BytesIO(head), pyarrow.json.ReadOptions(block_size=len(head))).schema == schema
+    )
+
+
+def _parquet(rows: list[dict[str, Any]], schema: pa.Schema) -> bytes:
+    buffer = io.BytesIO()
+    pyarrow.parquet.write_table(pa.Table.from_pylist(rows, schema), buffer)
+    return buffer.getvalue()

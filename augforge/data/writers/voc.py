@@ -1,36 +1,56 @@
-"""Pascal VOC."""
+"""Pascal VOC: one XML file for each image, and a list for each split."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
 
 from lxml import etree
 from lxml.builder import E
 
-from augforge.data.writers.items import Files, Item, by_split
-from augforge.errors import UserError
+from augforge.data.records import Record
+from augforge.data.tree import basename, stem
+from augforge.data.writers.base import Files, Splits, Writer
+from augforge.data.writers.class_names import refuse_names
 
 LISTS = {"train": "train", "validation": "val", "test": "test"}
+# What XML cannot hold, and what would end a line of labels.txt.
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 
 
-def image_folder(item: Item, classes: list[str]) -> str:
-    return "JPEGImages"
+class VocWriter(Writer):
+    """Pascal VOC. Boxes are rounded to pixels."""
 
+    def __init__(self, classes: Sequence[str]) -> None:
+        trimmed = Counter(name.strip() for name in classes)  # as readers give them back
+        refuse_names(classes, lambda name: not name.strip(), "VOC cannot hold a blank class name")
+        refuse_names(classes, lambda name: bool(CONTROL.search(name)), "VOC cannot hold control characters in a class")
+        refuse_names(
+            classes,
+            lambda name: name != name.strip() and trimmed[name.strip()] > 1,
+            "VOC readers drop the spaces around a name, and would merge this class with another",
+        )
+        super().__init__(classes)
 
-def annotations(items: list[Item], classes: list[str]) -> Files:
-    if odd := [name for name in classes if not name.isprintable()]:
-        raise UserError(f"VOC cannot hold the control characters in the class {odd[0]!r}. Rename it with `classes:`.")
-    for item in items:
-        record, boxes = item.record, item.record.boxes
-        assert boxes is not None
+    def image_folder(self, split: str, record: Record) -> str:
+        return "JPEGImages"
+
+    def annotations(self, splits: Splits) -> Files:
+        for split, records in splits.items():
+            for path, record in records.items():
+                yield f"Annotations/{stem(path)}.xml", self._xml(basename(path), record)
+            yield f"ImageSets/Main/{LISTS[split]}.txt", "".join(f"{stem(path)}\n" for path in records)
+        yield "labels.txt", "".join(f"{name}\n" for name in self.classes)
+
+    def _xml(self, file_name: str, record: Record) -> str:
+        assert record.boxes is not None
         size = E.size(E.width(str(record.width)), E.height(str(record.height)), E.depth("3"))
-        root = E.annotation(E.folder("JPEGImages"), E.filename(item.file_name), size, E.segmented("0"))
-        for (x1, y1, x2, y2), label in zip(boxes.xyxy.tolist(), boxes.labels, strict=True):
+        root = E.annotation(E.folder("JPEGImages"), E.filename(file_name), size, E.segmented("0"))
+        for (x1, y1, x2, y2), label in zip(record.boxes.xyxy.tolist(), record.boxes.labels, strict=True):
             (xmin, xmax), (ymin, ymax) = _pixels(x1, x2, record.width), _pixels(y1, y2, record.height)
             box = E.bndbox(E.xmin(xmin), E.ymin(ymin), E.xmax(xmax), E.ymax(ymax))
-            root.append(
-                E.object(E.name(classes[label]), E.pose("Unspecified"), E.truncated("0"), E.difficult("0"), box)
-            )
-        yield f"Annotations/{item.stem}.xml", etree.tostring(root, encoding="unicode", pretty_print=True)
-    for split, chosen in by_split(items).items():
-        yield f"ImageSets/Main/{LISTS[split]}.txt", "".join(f"{item.stem}\n" for item in chosen)
-    yield "labels.txt", "".join(f"{name}\n" for name in classes)
+            name = E.name(self.classes[label])
+            root.append(E.object(name, E.pose("Unspecified"), E.truncated("0"), E.difficult("0"), box))
+        return str(etree.tostring(root, encoding="unicode", pretty_print=True))
 
 
 def _pixels(start: float, end: float, side: int) -> tuple[str, str]:

@@ -1,0 +1,38 @@
+"""What an export format has to provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from augforge.data.records import Record
+
+# Each split that has images, with its records by the path of their image within the export.
+Splits = Mapping[str, Mapping[str, Record]]
+Files = Iterator[tuple[str, str | bytes]]  # path within the export, and content
+
+
+class Writer(ABC):
+    """One export format. augforge chooses, names and stores the images; a writer places and annotates them."""
+
+    needs_boxes: ClassVar[bool] = True
+    """Whether it takes only images that have `boxes`. If not, those with just a `label` are written too."""
+    holds_crowd: ClassVar[bool] = False
+    """Whether it can mark a crowd region. If not, an image that has one is left out."""
+    main_file: ClassVar[str] = ""
+    """The file to give to a trainer, if that is not the folder itself."""
+
+    def __init__(self, classes: Sequence[str]) -> None:
+        """`classes` are the names that the records' labels index. Raise `UserError` for one that cannot be held."""
+        self.classes = list(classes)
+
+    @abstractmethod
+    def image_folder(self, split: str, record: Record) -> str:
+        """The folder that this image goes in, within the export."""
+
+    @abstractmethod
+    def annotations(self, splits: Splits) -> Files:
+        """Every file other than the images. No two images share a file stem, even across splits."""
+
+    def notes(self, splits: Splits) -> list[str]:
+        """What the user should be told before training on this export."""
+        return []
