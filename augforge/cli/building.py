@@ -133,8 +133,11 @@ def preview(
 @data_set_option
 def init(data: str, out: Path | None, overrides: tuple[str, ...]) -> None:
     """Write a commented starting recipe that suits a dataset."""
+    from dataclasses import replace
+
     from augforge.api import report_problems
     from augforge.data.load import gather
+    from augforge.data.problems import Problems
     from augforge.recipe.starter import recipe_name, starter_recipe
 
     out = out or Path(f"{recipe_name(data)}.yaml")
@@ -144,9 +147,19 @@ def init(data: str, out: Path | None, overrides: tuple[str, ...]) -> None:
     source = gather(options, seed)
     if not source.splits:
         source.problems.raise_errors("Fix them and try again.")
-    report_problems(source)
+    faults = Problems(source.problems.of("error") if options.on_error == "stop" else [])
+    others = Problems(each for each in source.problems if not faults or each.severity != "error")
+    report_problems(replace(source, problems=others))
+    has_yolo = all(map(find_spec, ("ultralytics", "pycocotools")))
+    starter = starter_recipe(source, options, seed, has_yolo)
     out.parent.mkdir(parents=True, exist_ok=True)
-    out.write_text(starter_recipe(source, options), encoding="utf-8")
+    out.write_text(starter.text, encoding="utf-8")
+    for note in starter.notes:
+        show(note)
+    try:
+        faults.raise_errors(f"A run stops until you fix them, or uncomment `on_error: skip` in {out} to go without.")
+    except UserError as error:
+        show(f"warning: {error}", err=True)
     show(f"Wrote {out}. Next:")
     for command in ("preview", "run"):
         show(f"  {shlex.join(['augforge', command, str(out)])}")

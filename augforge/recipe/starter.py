@@ -1,21 +1,24 @@
 """The commented recipe that `augforge init` writes for a dataset."""
 
-import json
-import re
-from collections import Counter
+import textwrap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from augforge.data.names import safe_names
+from augforge.data.names import quoted, safe_names
 from augforge.data.options import DataOptions
 from augforge.data.records import Source
 from augforge.errors import plural
+from augforge.recipe.starter_splits import SplitPlan, plan_splits
 
-VIDEO_PATTERN = r"([^/]+?)_frame\d+"
 TARGET_ROWS = 3000
-FEW_TO_SPLIT = 20  # groups
 FEW_TO_PASTE, PASTE_SIDE = 20, 16  # objects, of this many pixels
+
+
+class Starter(NamedTuple):
+    text: str
+    notes: list[str]  # the choices in it that the user should hear of
 
 
 def recipe_name(data: str) -> str:
@@ -24,10 +27,11 @@ def recipe_name(data: str) -> str:
     return safe_names([name])[0]
 
 
-def starter_recipe(source: Source, options: DataOptions) -> str:
+def starter_recipe(source: Source, options: DataOptions, seed: int, has_yolo: bool) -> Starter:
+    """`has_yolo` says whether the yolo extra is installed."""
     records = source.records()
     contents = f"{plural(len(records), 'image')}, {plural(len(source.classes), 'class')}"
-    data, splits = _data(source, options)
+    plan = plan_splits(source, options, seed)
     train = len(source.splits.get("train", records))
     copies = int(np.clip(round(TARGET_ROWS / train), 1, 4))
     sides = [side for record in records if record.boxes for side in record.boxes.sizes.min(axis=1)]
@@ -36,9 +40,9 @@ def starter_recipe(source: Source, options: DataOptions) -> str:
     lines = [
         f"# A starting recipe for {contents}, read as {source.format}.",
         "# Look with `augforge preview`, then build with `augforge run`.",
-        "seed: 0",
+        f"seed: {seed}",
         "",
-        *data,
+        *_data(source, options, plan),
         "",
         "# The training split becomes the union of these branches. Held-out images are never changed.",
         "branches:",
@@ -57,53 +61,51 @@ def starter_recipe(source: Source, options: DataOptions) -> str:
         *(_pasted(copies) if np.count_nonzero(np.greater_equal(sides, PASTE_SIDE)) >= FEW_TO_PASTE else []),
         "",
     ]
-    if splits:
-        lines += ["checks:", "  - fid: {features: inception-tv}  # how far each branch is from real held-out images"]
-        if source.has_boxes or source.has_labels:
-            lines += ["  # Did it help? Uncomment a line, and run again.", "  # - classifier: {seeds: 5}  # minutes"]
-        if source.has_boxes:
-            lines += ["  # - yolo: {seeds: 3}  # about half an hour on two cores; needs the yolo extra"]
-    else:
-        lines += ["# Checks need held-out images, and this data has too few distinct ones to spare."]
-    return "\n".join(lines) + "\n"
+    checks, notes = _checks(source, plan, has_yolo)
+    return Starter("\n".join([*lines, *checks]) + "\n", [*plan.notes, *notes])
+
+
+def _comments(notes: list[str], indent: str = "  ") -> list[str]:
+    return [f"{indent}# {line}" for note in notes for line in textwrap.wrap(note, 110)]
+
+
+def _data(source: Source, options: DataOptions, plan: SplitPlan) -> list[str]:
+    given = options.model_dump(mode="json", exclude_defaults=True)
+    lines = ["data:", *(f"  {key}: {quoted(value)}" for key, value in given.items())]
+    if (errors := source.problems.of("error")) and options.on_error == "stop":
+        note = f"The data has {plural(len(errors), 'fault')}, which `augforge inspect` lists. Fix them, or uncomment:"
+        lines += _comments([note, "on_error: skip  # leaves out each image that has one"])
+    return [*lines, *_comments(plan.notes), *(f"  {line}" for line in plan.lines)]
 
 
 def _pasted(copies: int) -> list[str]:
     return [
-        "  pasted:  # your objects in new arrangements. Remove it if an object's place decides its class",
-        f"    copies: {copies}",
-        "    steps:",
-        "      # `masks: sam` cuts far better. It needs the sam extra, and some minutes.",
-        "      - paste: {masks: grabcut, number: [2, 5], scale: [0.4, 1.3]}",
-        "      # For underwater images, add the light and haze of another of them:",
-        "      # - water: {like: {branch: original}, p: 0.4}",
+        "  # To try: your objects in new arrangements. It suits separate objects whose place does not decide their",
+        "  # class. Uncomment it, look at the preview, and keep it if the check says that it helps.",
+        "  # pasted:",
+        f"  #   copies: {copies}",
+        "  #   steps:",
+        "  #     - paste: {masks: grabcut, number: [2, 5], scale: [0.4, 1.3]}  # `masks: sam` cuts better (sam extra)",
     ]
 
 
-def _data(source: Source, options: DataOptions) -> tuple[list[str], bool]:
-    """The `data:` section, and whether it gives a validation split that a check can use."""
-    given = options.model_dump(mode="json", exclude_defaults=True)
-    lines = ["data:", *(f"  {key}: {json.dumps(value, ensure_ascii=False)}" for key, value in given.items())]
-    if (errors := source.problems.of("error")) and "on_error" not in given:
-        lines.append(f"  on_error: skip  # it has {plural(len(errors), 'fault')}; `augforge inspect` lists them")
-    records, validation = source.records(), source.splits.get("validation", [])
-    videos = Counter(match[1] for record in records if (match := re.search(VIDEO_PATTERN, record.id)))
-    pattern = f", pattern: '{VIDEO_PATTERN}'" if len(videos) >= 5 else ""
-    split = f"split: {{train: 0.7, validation: 0.15, test: 0.15{pattern}}}"
-    if "train" in source.splits and sum(not record.leaked for record in validation) >= 2:
-        if leaked := sum(record.leaked for record in records):
-            lines.append(
-                f"  # {plural(leaked, 'held-out image')} have a near-duplicate in train. Checks leave them out."
-            )
-            lines += ["  # For new splits that do not leak:", f"  # {split}"]
-        return lines, True
-    if "split" not in given and len({record.group for record in records}) >= FEW_TO_SPLIT:
-        together = "Near-duplicates and frames of one video" if pattern else "Near-duplicates"
-        return [
-            *lines,
-            f"  # The data needs splits, so this makes them.\n  # {together} stay together.",
-            f"  {split}",
-        ], True
-    if "train" not in source.splits:
-        lines.append(f"  train: {{use: {next(iter(source.splits))}}}  # it has no train split")
-    return lines, False
+def _checks(source: Source, plan: SplitPlan, has_yolo: bool) -> tuple[list[str], list[str]]:
+    """The `checks:` section, and what to tell the user of it."""
+    if not plan.scored:
+        note = "The recipe has no checks: they need held-out images that are annotated and do not leak."
+        return _comments([note], ""), [note]
+    split = "" if plan.scored == "validation" else f", split: {plan.scored}"
+    lines = ["checks:", f"  - fid: {{features: inception-tv{split}}}  # how far each branch is from held-out images"]
+    question = "  # Did it help? This trains with and without the augmentation. `--no-checks` skips it."
+    yolo = f"- yolo: {{seeds: 3{split}}}  # about half an hour on two cores"
+    classifier = f"- classifier: {{seeds: 5{split}}}  # minutes"
+    if not source.has_boxes:
+        can_classify = source.has_labels and len(source.classes) > 1
+        return [*lines, question, f"  {classifier}"] if can_classify else lines, []
+    if has_yolo:
+        return [*lines, question, f"  {yolo}"], []
+    note = (
+        "The `classifier` check scores crops of your objects. To score a detector, "
+        'pip install "augforge[yolo]" and uncomment `yolo` in the recipe.'
+    )
+    return [*lines, question, f"  {classifier}", *_comments([note]), f"  # {yolo}"], [note]

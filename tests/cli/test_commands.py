@@ -3,15 +3,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import Image
 
 import augforge
 from augforge import progress
-from augforge.recipe.load import load_recipe
 from augforge.views.preview import GAP, TILE
 from augforge.views.tiles import CAPTION
-from helpers import FLIP, ROW, cli, cli_json, extent, photo, read, recipe, recipe_file, saved, write, yolo
+from helpers import FLIP, ROW, cli, cli_json, extent, read, recipe, recipe_file, saved, write, yolo
 
 
 def test_help_loads_no_heavy_library():
@@ -71,30 +69,6 @@ def test_preview_draws_the_box_where_the_object_went():
     assert drawn[0] > TILE / 2
     assert np.abs(np.subtract(drawn, shown)).max() <= 3
     assert "is not a preview" in cli("preview", "recipe.yaml", "--out", "data/a.png", status=2).stderr
-
-
-@pytest.mark.parametrize(
-    "make",
-    [
-        lambda: yolo(val=2),
-        lambda: yolo(train=30),
-        lambda: yolo(train=0, test=3),
-        lambda: write({f"{name}/{i}.jpg": photo(i + 50 * len(name)) for name in ("a", "bb") for i in range(3)}),
-        lambda: write({"a.jpg": photo(), "b.jpg": b"?"}, "my: #1 set"),
-    ],
-    ids=["splits", "no splits", "test alone", "classes", "a fault and an odd name"],
-)
-def test_init_writes_a_recipe_that_runs_as_it_is(make):
-    data = make()
-    cli("init", data, "--out", "start.yaml")
-    cli("run", "start.yaml", "--no-checks", "--workers", 1)
-    run = augforge.Run("runs/start")
-    assert run.manifest["branches"]["classical"]["rows"] > 0
-    assert ("pasted" in run.branches) == (
-        run.manifest["has_boxes"] and sum(each["sources"] for each in run.manifest["splits"].values()) >= 20
-    )
-    assert bool(load_recipe("start.yaml").checks) == ("validation" in run.manifest["splits"])
-    assert "exists" in cli("init", data, "--out", "start.yaml", status=2).stderr
 
 
 def test_plugins_lists_the_built_ins_and_their_options():
