@@ -157,7 +157,7 @@ def _refuse_mixing(to: Path, sources: list[Path], runs: list[Path]) -> None:
         refuse_inside_source(to, path / "dataset" if path in runs else path)
     for run in runs:
         if built_from := Run(run).manifest["fingerprints"].get("data_path"):
-            refuse_among_source_files(to, (run / built_from).resolve())
+            refuse_among_source_files(to, run, (run / built_from).resolve())
 
 
 @click.command(cls=Command)

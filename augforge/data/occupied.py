@@ -38,28 +38,40 @@ def refuse_other_dataset(folder: Path, exported: Container[str]) -> None:
 
 def refuse_inside_source(folder: Path, data: Path) -> None:
     """`data` is the folder or file that is being exported."""
-    root = data.parent if data.suffix in (".yaml", ".yml") else data
+    root = _root(data)
     if folder.resolve().is_relative_to(root):
         raise UserError(f"{folder} is inside the data, {root}. Choose a --to outside it.")
+    _refuse_around(folder, root)
 
 
-def refuse_among_source_files(folder: Path, data: Path) -> None:
-    """`data` is what the exported run was built from. A run may lie in that folder, and its export beside it.
+def refuse_among_source_files(folder: Path, run: Path, data: Path) -> None:
+    """`data` is what the exported `run` was built from. A run may lie in that folder, and its export too.
 
     augforge's readers pass over an export's folder whole, so it may hold nothing of the user's. Other tools do
     not, so it may not lie among the images or labels either.
     """
-    root, target = data.parent if data.suffix in (".yaml", ".yml") else data, folder.resolve()
+    root, target = _root(data), folder.resolve()
+    _refuse_around(folder, root)
     if not target.is_relative_to(root) or (target / EXPORT_MARK).is_dir():
         return
-    parts = target.relative_to(root).parts
+    start = run.parent if target.parent == run.parent else root
+    parts = target.relative_to(start).parts
     if (
-        not parts
-        or any(_files(target))
+        any(_files(target))
         or any(split_of_folder(part) or part.lower() in ("images", "labels") for part in parts)
-        or any(map(_is_data, _files(root / parts[0], (RUN_MARK, EXPORT_MARK))))
+        or any(map(_is_data, _files(start / parts[0], (RUN_MARK, EXPORT_MARK))))
     ):
         raise UserError(f"{folder} is among the files of the run's data, {root}. Choose a new folder for --to.")
+
+
+def _root(data: Path) -> Path:
+    return data.parent if data.suffix in (".yaml", ".yml") else data
+
+
+def _refuse_around(folder: Path, root: Path) -> None:
+    """Even if the data is an earlier export, whose files would otherwise be replaced."""
+    if root.is_dir() and root.is_relative_to(folder.resolve()):
+        raise UserError(f"{folder} holds the source data, {root}. Choose a new folder for --to.")
 
 
 def _files(folder: Path, skipping: tuple[str, ...] = ()) -> Iterator[Path]:

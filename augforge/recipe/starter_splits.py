@@ -53,7 +53,9 @@ def _as_supplied(source: Source) -> SplitPlan:
     if count := sum(leaked.values()):
         plan.notes.append(f"Checks leave out {plural(count, 'held-out image')} with a near-duplicate in train.")
     if count := sum(sharing.values()):
-        plan.notes.append(f"Checks score the held-out frames of videos that are also in train ({count:,}).")
+        plan.notes.append(
+            f"Train shares a video with {plural(count, 'held-out image')}, so new footage may score lower."
+        )
     if leaked["validation"] or sharing["validation"]:
         test = " Test stays as it is." if "test" in source.splits else ""
         plan.lines = [f"# For a new train and validation that share nothing, uncomment this.{test}"]

@@ -80,13 +80,23 @@ def test_notes_and_what_a_trainer_left_are_not_a_dataset():
 
 
 def test_a_folder_that_holds_the_source_is_refused():
-    assert "another dataset" in export(yolo(), ".", status=2)
+    assert "holds the source data" in export(yolo(), ".", status=2)
+
+
+def test_an_export_that_has_become_the_source_is_not_replaced():
+    export(yolo("first"), "data", format="imagefolder")
+    augforge.run(recipe(FLIP), out="run", workers=1)
+    before = snapshot("data")
+    for source in ("run", "data/train"):
+        assert "holds the source data" in export(source, "data", format="imagefolder", status=2)
+    assert snapshot("data") == before
 
 
 def test_a_run_inside_its_data_is_exported_beside_itself_and_not_among_the_data():
     yolo()
     write({"lists/train.txt": "images/train/0.jpg", "more/a.jpg": photo(7)})
     augforge.run(recipe(FLIP), out="data/runs/a", workers=1)
+    write({"runs/detect/train/results.png": photo(8)})
     before = snapshot("data")
     for to in ("", "images", "labels", "images/val", "images/train/new", "lists", "more/new", "test", "runs/a"):
         export("data/runs/a", f"data/{to}", status=2)
