@@ -1,22 +1,25 @@
 """One Albumentations transform, with its boxes carried by augforge's rules.
 
 The library's own box processing is bypassed. It raises on a box that is a hair over the edge, drops
-boxes without saying how much of them showed, and boxes a turned object before cutting it at the border.
+boxes without saying how much of them showed, and boxes a rotated object before cutting it at the border.
 """
 
 import math
 import random
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 
-from augforge.plugin import Boxes, Draw, OptionError, Place, UserError
+from augforge.plugin import Boxes, Draw, OptionError, Place, UserError, suggest
 from augforge_albumentations.library import A
+from augforge_albumentations.shifts import glass_blur_shift, may_shift, motion_blur_shift
 
 COPYING_BORDERS = {cv2.BORDER_REFLECT: "reflects", cv2.BORDER_REFLECT_101: "reflects", cv2.BORDER_WRAP: "wraps"}
-STILL = (A.ImageOnlyTransform, A.PixelDropout, A.Morphological, A.NoOp, A.SelectiveChannelTransform)
+MOVE_NOTHING = (A.ImageOnlyTransform, A.PixelDropout, A.Morphological, A.NoOp, A.SelectiveChannelTransform)
 BOX_READERS = (A.BBoxSafeRandomCrop, A.AtLeastOneBBoxRandomCrop, A.ConstrainedCoarseDropout)
+MAX_WARP_SIDE = 32_766  # px; OpenCV holds a warp's coordinates in 16 bits
 # The library reports these settings among the values that it drew.
 NOT_DRAWN = {"shape", "interpolation", "fill", "fill_mask", "bbox_matrix", "matrix_bbox", "output_shape"}
 
@@ -31,11 +34,19 @@ class Leaf:
         self.name = type(transform).__name__
         self.p = transform.p
         self.at = at
+        self.moves_nothing = isinstance(transform, MOVE_NOTHING) and not may_shift(transform)
         self.ellipse = arguments.get("rotate_method", "ellipse") == "ellipse"
+        if arguments.get("mask_indices") is not None:
+            raise OptionError("a recipe cannot give masks. Choose objects with bbox_labels.", (*at, "mask_indices"))
 
     def check_boxes(self) -> None:
         if isinstance(self.transform, A.RandomGridShuffle):
             raise OptionError(f"{self.name} cuts objects into pieces, which no box can follow. Remove it.", self.at)
+        if isinstance(self.transform, A.ZoomBlur):
+            raise OptionError(
+                f"{self.name} smears objects outwards from the centre, which no box can follow. Use MotionBlur.",
+                self.at,
+            )
         mode = getattr(self.transform, "border_mode", None)
         if mode in COPYING_BORDERS:
             raise OptionError(
@@ -48,15 +59,27 @@ class Leaf:
         self.transform.set_random_state(rng, python_rng)
 
     def __call__(
-        self, image: np.ndarray, boxes: Boxes | None = None, draw: Draw | None = None, force_apply: bool = False
+        self,
+        image: np.ndarray,
+        boxes: Boxes | None = None,
+        draw: Draw | None = None,
+        classes: Sequence[str] = (),
+        force_apply: bool = False,
     ) -> dict[str, Any]:
         targets = {"image": image}
         if isinstance(self.transform, BOX_READERS):
-            targets["bboxes"] = _relative(boxes or Boxes([], []), image)
+            targets["bboxes"] = _normalised_rows(self._boxes_to_read(boxes or Boxes([], []), classes), image)
         try:
             result = self.transform(force_apply=force_apply, **targets)["image"]
         except (ValueError, A.augmentations.crops.transforms.CropSizeError) as error:
             raise UserError(f"{self.name}: {error}") from error
+        except cv2.error as error:
+            if "SHRT_MAX" not in str(error):
+                raise
+            raise UserError(
+                f"{self.name}: OpenCV cannot warp from or to an image of over {MAX_WARP_SIDE:,} px a side, and this "
+                f"one is {image.shape[1]:,}×{image.shape[0]:,} px before the warp. Put a crop or LongestMaxSize first."
+            ) from error
         except TypeError:  # Erasing trips over its own parameters when no hole fits the image
             if len(self.transform.params.get("holes", [None])):
                 raise
@@ -67,12 +90,32 @@ class Leaf:
             if "matrix" in drawn:  # the library keeps no angle, and nobody can filter on a matrix
                 shown["degrees"] = math.degrees(math.atan2(drawn["matrix"][0][1], drawn["matrix"][0][0]))
             draw.record(transform=self.name, **shown)
-        if boxes and drawn and not isinstance(self.transform, STILL):
-            boxes = self._follow(boxes, drawn, image, result)
-        return {"image": result, "boxes": boxes, "draw": draw}
+        if boxes and drawn and not self.moves_nothing:
+            boxes = self._moved_boxes(boxes, drawn, image, result)
+        return {"image": result, "boxes": boxes, "draw": draw, "classes": classes}
 
-    def _follow(self, boxes: Boxes, drawn: dict[str, Any], before: np.ndarray, after: np.ndarray) -> Boxes:
+    def _boxes_to_read(self, boxes: Boxes, classes: Sequence[str]) -> Boxes:
+        """The boxes by which the transform places its crop or its holes."""
+        if isinstance(self.transform, A.BBoxSafeRandomCrop):
+            return boxes  # it keeps all that is annotated, crowd regions included
+        objects = boxes.without_crowd()
+        if wanted := getattr(self.transform, "bbox_labels", None):
+            return objects[np.isin(objects.labels, [self._class_index(each, classes) for each in wanted])]
+        return objects
+
+    def _class_index(self, wanted: str | float, classes: Sequence[str]) -> int:
+        if isinstance(wanted, str) and wanted in classes:
+            return classes.index(wanted)
+        if not isinstance(wanted, str) and wanted in range(len(classes)):
+            return int(wanted)
+        raise UserError(f'{self.name}: bbox_labels: the data has no class "{wanted}".{suggest(wanted, classes)}')
+
+    def _moved_boxes(self, boxes: Boxes, drawn: dict[str, Any], before: np.ndarray, after: np.ndarray) -> Boxes:
         height, width = after.shape[:2]
+        if isinstance(self.transform, A.MotionBlur):
+            return _shifted(boxes, motion_blur_shift(drawn["kernel"]), width, height)
+        if isinstance(self.transform, A.GlassBlur):
+            return _shifted(boxes, glass_blur_shift(self.transform, drawn), width, height)
         if "matrix" in drawn:
             return boxes.warped(self._matrix(drawn, width, height), width, height, self.ellipse)
         if "holes" in drawn:
@@ -82,11 +125,11 @@ class Leaf:
             return boxes.covered(mask)
         if "map_x" in drawn or "generated_mesh" in drawn:
             rows, columns = np.indices(before.shape[:2], np.float32)
-            places = np.dstack([columns + 1, rows + 1, np.ones_like(rows)])
-            sources = self.transform.apply_to_mask(places, **drawn)
+            coordinates = np.dstack([columns + 1, rows + 1, np.ones_like(rows)])
+            sources = self.transform.apply_to_mask(coordinates, **drawn)
             sources = np.where(sources[..., 2:] == 1, sources[..., :2] - 0.5, -1)
             return boxes.remapped(sources[..., 0], sources[..., 1])
-        rows = self.transform.apply_to_bboxes(_relative(boxes, before), **drawn)
+        rows = self.transform.apply_to_bboxes(_normalised_rows(boxes, before), **drawn)
         if len(rows) != len(boxes):
             boxes = boxes[rows[:, 5].astype(int)]
         return boxes.moved(rows[:, :4] * (width, height, width, height)).clipped(width, height)
@@ -102,7 +145,13 @@ class Leaf:
         return matrix
 
 
-def _relative(boxes: Boxes, image: np.ndarray) -> np.ndarray:
+def _shifted(boxes: Boxes, shift: np.ndarray, width: int, height: int) -> Boxes:
+    matrix = np.eye(3)
+    matrix[:2, 2] = shift
+    return boxes.warped(matrix, width, height) if shift.any() else boxes
+
+
+def _normalised_rows(boxes: Boxes, image: np.ndarray) -> np.ndarray:
     """Rows as the library wants them: corners from 0 to 1, the label, and here the row's own index."""
     height, width = image.shape[:2]
     rows = np.empty((len(boxes), 6))

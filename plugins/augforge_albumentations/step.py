@@ -1,6 +1,7 @@
 """The `albumentations` step."""
 
 import random
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -34,7 +35,7 @@ class Albumentations(Transform):
         python_rng = random.Random(draw.seed)
         for node in self.tree.nodes:
             node.set_random_state(draw.rng, python_rng)
-        data = {"image": sample.image, "boxes": sample.boxes, "draw": draw}
+        data: dict[str, Any] = {"image": sample.image, "boxes": sample.boxes, "draw": draw, "classes": self.classes}
         for node in self.tree.roots:
             data = node(**data)
-        return Sample(data["image"], data["boxes"], sample.label)  # type: ignore[arg-type]
+        return replace(sample, image=data["image"], boxes=data["boxes"])

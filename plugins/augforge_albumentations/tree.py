@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from augforge.plugin import OptionError, Place, check_arguments, named_item, suggest
+from augforge_albumentations.corrected import DEFAULTS, SUBCLASSES
 from augforge_albumentations.leaf import Leaf
 from augforge_albumentations.library import A
 
@@ -26,7 +27,7 @@ UNUSABLE = {
     for name in names.split()
 }
 TRANSFORMS = {
-    name: found
+    name: SUBCLASSES.get(name, found)
     for name, found in vars(A).items()
     if inspect.isclass(found)
     and issubclass(found, A.BasicTransform)
@@ -58,7 +59,8 @@ class Tree:
         if name in (*CONTAINERS, CHANNELS):
             node = self._container(name, arguments, (*at, name))
         elif name in TRANSFORMS:
-            transform = _construct(TRANSFORMS[name], arguments, (*at, name), strict=True)
+            defaults = {key: value for key, value in DEFAULTS.get(name, {}).items() if arguments.get(key) is None}
+            transform = _construct(TRANSFORMS[name], arguments | defaults, (*at, name), strict=True)
             node = Leaf(transform, arguments, (*at, name))
             self.leaves.append(node)
         else:
@@ -80,7 +82,7 @@ class Tree:
             raise OptionError(f"n must be a whole number from 1 to {len(children)}.", (*at, "n"))
         if name != CHANNELS:
             return _construct(getattr(A, name), {**arguments, "transforms": children}, at)
-        if any(isinstance(leaf.transform, A.DualTransform) for leaf in self.leaves[first:]):
+        if any(isinstance(leaf.transform, A.DualTransform) or not leaf.moves_nothing for leaf in self.leaves[first:]):
             raise OptionError(f"{name} can hold only transforms that move nothing.", at)
         return Leaf(_construct(getattr(A, name), {**arguments, "transforms": children}, at), arguments, at)
 

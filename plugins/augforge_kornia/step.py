@@ -16,7 +16,7 @@ class KorniaOptions(Options):
     transforms: list[Any] = Field(min_length=1)
     """Transforms from kornia.augmentation by name, in order, each with Kornia's own arguments."""
     rotate_method: Literal["ellipse", "largest_box"] = "ellipse"
-    """What a turned box holds: the old box's inscribed ellipse, or its corners."""
+    """What a rotated box holds: the old box's inscribed ellipse, or its corners."""
 
 
 class Kornia(BatchTransform):
@@ -45,9 +45,9 @@ class Kornia(BatchTransform):
             for operation in self.operations:
                 groups, choices = defaultdict(list), {}
                 for index, draw in enumerate(draws):
-                    if choice := operation.choose(images[index], draw):
+                    if choice := operation.draw_parameters(images[index], draw):
                         choices[index] = choice
-                        groups[choice.shared].append(index)
+                        groups[choice.batch_key].append(index)
                 for members in groups.values():
                     group = Batch(torch.stack([images[i] for i in members]), [boxes[i] for i in members])
                     group = operation.apply(group, [choices[i] for i in members])

@@ -8,7 +8,9 @@ import pytest
 
 import augforge
 from augforge.boxes import Boxes
+from augforge.plugin import Draw, Sample
 from augforge_albumentations.library import A
+from augforge_albumentations.step import Albumentations
 from augforge_albumentations.tree import TRANSFORMS
 from helpers import BOX, apply, pixels, recipe, recipe_error, rows, write, yolo
 
@@ -50,6 +52,9 @@ def test_nested_containers_choose_as_albumentations_would():
         ({"OneOf": {"p": "half", "transforms": ["Blur"]}}, "p must be a number"),
         ("Normalize", "makes floats"),
         ("RandomGridShuffle", "no box can follow"),
+        ({"SelectiveChannelTransform": {"transforms": [{"MotionBlur": {"allow_shifted": True}}]}}, "move nothing"),
+        ("ZoomBlur", "no box can follow"),
+        ({"ConstrainedCoarseDropout": {"mask_indices": [1]}}, "Choose objects with bbox_labels"),
         ({"CropAndPad": {"px": 40, "border_mode": 4}}, "reflects the picture"),
         ({"OneOf": [{"Affine": {"border_mode": 3}}]}, "wraps the picture"),
     ],
@@ -79,3 +84,53 @@ import albumentations
 print(albumentations.ToTensorV2.__name__)
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "ToTensorV2\n"
+
+
+def test_a_long_motion_blur_moves_no_box_by_default():
+    made = apply(step({"MotionBlur": {"blur_limit": [3, 31], "p": 1}}), pixels(), Boxes([BOX], [0]), seeds=range(50))
+    assert all(each.boxes.xyxy.tolist() == [BOX] for each in made)
+
+
+def holes_by_box(**arguments):
+    """Whether ConstrainedCoarseDropout cut into a bottle, a can, a crowd of cans, and anything else."""
+    dropout = {"ConstrainedCoarseDropout": {"p": 1, **arguments}}
+    augmenter = Albumentations(Albumentations.Options(transforms=[{"Sequential": {"p": 1, "transforms": [dropout]}}]))
+    augmenter.classes = ["bottle", "can"]
+    boxes = Boxes([[0, 0, 30, 30], [30, 0, 60, 30], [60, 0, 90, 30]], [0, 1, 1], crowd=[False, False, True])
+    image = augmenter.apply(Sample(np.full((30, 120, 3), 255, np.uint8), boxes), Draw(0)).image
+    return [bool((part == 0).any()) for part in np.split(image, 4, axis=1)]
+
+
+def test_constrained_dropout_cuts_holes_in_the_objects_of_the_chosen_classes():
+    assert holes_by_box() == [True, True, False, False]
+    assert holes_by_box(bbox_labels=["can"]) == holes_by_box(bbox_labels=[1]) == [False, True, False, False]
+    with pytest.raises(augforge.UserError, match=r'no class "cna"\. Did you mean "can"'):
+        holes_by_box(bbox_labels=["cna"])
+    with pytest.raises(augforge.UserError, match='no class "2"'):
+        holes_by_box(bbox_labels=[2])
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        {"BBoxSafeRandomCrop": {}},
+        {"RandomSizedBBoxSafeCrop": {"height": 30, "width": 30}},
+        {"AtLeastOneBBoxRandomCrop": {"height": 30, "width": 30}},
+    ],
+)
+def test_a_crop_that_reads_boxes_keeps_the_object(transform):
+    for made in apply(step(transform), pixels(0, 300, 200), Boxes([[200, 150, 220, 170]], [0]), seeds=range(20)):
+        assert made.boxes.visible.tolist() == pytest.approx([1], abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("width", "transforms"),
+    [
+        (40_000, [{"Rotate": {"p": 1}}]),
+        (40_000, [{"GridDistortion": {"p": 1}}]),
+        (80, [{"Resize": {"height": 8, "width": 40_000}}, {"Perspective": {"p": 1}}]),
+    ],
+)
+def test_an_image_too_large_to_warp_is_refused_with_its_size(width, transforms):
+    with pytest.raises(augforge.UserError, match="over 32,766 px a side, and this one is 40,000×8 px"):
+        apply(step(*transforms), np.zeros((8, width, 3), np.uint8))

@@ -54,7 +54,7 @@ STRAIGHT = {
         {"RandomAffine": {"degrees": 0, "translate": [0.3, 0.3], "scale": [0.7, 1.5]}},
     ],
 }
-TURNED = {
+ROTATED = {
     "albumentations": [
         {"Rotate": {"limit": 180}},
         {"Rotate": {"limit": 20, "crop_border": True}},
@@ -137,9 +137,9 @@ def test_every_edge_is_within_a_pixel_of_its_rectangle(plugin, transform, scene,
     assert_boxes_hold_their_objects(result, 1)
 
 
-@cases(TURNED)
+@cases(ROTATED)
 @given(scenes(), st.integers(0, 10**6))
-def test_after_a_turn_the_box_holds_the_ellipse_as_closely(plugin, transform, scene, seed):
+def test_after_a_rotation_the_box_holds_the_ellipse_as_closely(plugin, transform, scene, seed):
     (result,) = apply({plugin: {"transforms": [always(transform)]}}, *painted(scene, ellipse=True), seeds=[seed])
     for label, box, visible in zip(result.boxes.labels, result.boxes.xyxy, result.boxes.visible, strict=True):
         if visible >= 0.2:  # the policy drops the rest
@@ -182,3 +182,64 @@ def test_a_pad_after_a_crop_does_not_uncover_what_was_cut(plugin, scene, seed):
 def test_a_box_shrinks_to_what_a_hole_leaves(step, scene, seed):
     (result,) = apply(step, *painted(scene), seeds=[seed])
     assert_boxes_hold_their_objects(result, 1)
+
+
+def centroid_errors(plugin, transform):
+    """For each seed and object, the (x, y) distance from its pixels' centroid to its box's centre."""
+    scene = 203, 150, [[40, 35, 81, 70], [121, 42, 160, 83], [87, 78, 130, 115]]
+    errors = []
+    for result in apply({plugin: {"transforms": [always(transform)]}}, *painted(scene), seeds=range(6)):
+        rows, columns = np.indices(result.image.shape[:2]) + 0.5
+        for label, box in zip(result.boxes.labels, result.boxes.xyxy, strict=True):
+            centroid = [np.average(axis, weights=result.image[..., label]) for axis in (columns, rows)]
+            errors.append(centroid - (box[:2] + box[2:]) / 2)
+    return np.array(errors)
+
+
+BLURS = {
+    "albumentations": [
+        {"MotionBlur": {"blur_limit": [15, 31]}},
+        {"MotionBlur": {"blur_limit": [15, 31], "allow_shifted": True}},
+        {"MotionBlur": {"blur_limit": [15, 31], "direction_range": [0.5, 1]}},
+        {"Downscale": {}},
+        {"Downscale": {"scale_range": [0.1, 0.5]}},
+        {"AdvancedBlur": {"blur_limit": [21, 21], "sigma_x_limit": [5, 8], "sigma_y_limit": [5, 8]}},
+        {"Defocus": {}},
+        {"GaussianBlur": {}},
+        {"Blur": {}},
+    ],
+    "kornia": [
+        {"RandomMotionBlur": {"kernel_size": 21, "angle": 180, "direction": 1.0}},
+        {"RandomMotionBlur": {"kernel_size": [9, 25], "angle": 180, "direction": [-1.0, -0.5], "resample": "bilinear"}},
+        {"RandomGaussianBlur": {"kernel_size": 9, "sigma": [1, 3]}},
+    ],
+}
+
+
+@cases(BLURS)
+def test_a_blurred_object_stays_centred_in_its_box(plugin, transform):
+    assert np.abs(centroid_errors(plugin, transform)).max() < 0.4
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [
+        {"GlassBlur": {}},
+        {"GlassBlur": {"iterations": 8}},
+        {"GlassBlur": {"max_delta": 10}},
+        {"GlassBlur": {"iterations": 3, "mode": "exact"}},
+        {"Downscale": {"scale_range": [0.1, 0.3], "interpolation_pair": {"downscale": 0, "upscale": 0}}},
+    ],
+)
+def test_scattered_or_subsampled_pixels_do_not_drift_from_their_boxes(transform):
+    assert np.abs(centroid_errors("albumentations", transform).mean(axis=0)).max() < 1
+
+
+@cases({plugin: STRAIGHT[plugin] + ROTATED[plugin] + WARPED[plugin] + BLURS[plugin] for plugin in STRAIGHT})
+def test_scores_and_crowd_flags_stay_with_their_boxes(plugin, transform):
+    image, boxes = painted((140, 90, [[0, 0, 12, 10], [50, 30, 90, 70], [96, 50, 130, 82]]))
+    boxes = boxes.replace(scores=[0.2, 0.5, 0.9], crowd=[False, False, True])
+    (result,) = apply({plugin: {"transforms": [always(transform)]}}, image, boxes)
+    assert len(result.boxes)
+    assert result.boxes.scores.tolist() == boxes.scores[result.boxes.labels].tolist()
+    assert result.boxes.crowd.tolist() == boxes.crowd[result.boxes.labels].tolist()

@@ -74,6 +74,19 @@ def test_a_wrong_or_unsafe_transform_is_refused_before_any_work(transform, cause
     assert cause in recipe_error(recipe(step(transform)))
 
 
+@pytest.mark.parametrize(
+    ("transform", "message"),
+    [
+        ({"CenterCrop": {"size": [50, 60]}}, "the crop of 60×50 px does not fit in an image of 80×40 px"),
+        ({"RandomCrop": {"size": [50, 60]}}, r"image of 80×40 px: .*\(50, 60\)"),
+        ({"RandomRain": {"drop_height": [200, 250], "p": 1}}, "image of 80×40 px: Height of drop"),
+    ],
+)
+def test_a_transform_too_large_for_the_image_is_refused_with_the_sizes(transform, message):
+    with pytest.raises(augforge.UserError, match=message):
+        apply(step(transform), pixels())
+
+
 def test_a_device_that_is_not_there_is_named():
     yolo()
     name = recipe_file(recipe(step("RandomHorizontalFlip")))
