@@ -1,5 +1,6 @@
 """The `torchvision` step."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,11 @@ from augforge.plugin import (
 )
 
 # The others need a batch or code, leave 8-bit pictures, or move or hide pixels without telling the boxes.
-STILL = """ColorJitter GaussianBlur JPEG RandomAdjustSharpness RandomAutocontrast RandomChannelPermutation
+PHOTOMETRIC = """ColorJitter GaussianBlur JPEG RandomAdjustSharpness RandomAutocontrast RandomChannelPermutation
 RandomEqualize RandomGrayscale RandomInvert RandomPhotometricDistort RandomPosterize RandomSolarize"""
-MOVING = """CenterCrop Pad RandomAffine RandomCrop RandomHorizontalFlip RandomPerspective RandomResize RandomResizedCrop
-RandomRotation RandomShortestSize RandomVerticalFlip RandomZoomOut Resize ScaleJitter"""
-NAMES = [*STILL.split(), *MOVING.split()]
+GEOMETRIC = """CenterCrop Pad RandomAffine RandomCrop RandomHorizontalFlip RandomPerspective RandomResize
+RandomResizedCrop RandomRotation RandomShortestSize RandomVerticalFlip RandomZoomOut Resize ScaleJitter"""
+NAMES = [*PHOTOMETRIC.split(), *GEOMETRIC.split()]
 
 
 class TorchvisionOptions(Options):
@@ -65,7 +66,7 @@ class Torchvision(Transform):
                 # Clipped at once, or a later pad would uncover what a crop has cut.
                 boxes = boxes and boxes.moved(moved.numpy()).clipped(image.shape[2], image.shape[1])
                 draw.record(transform=type(transform).__name__)
-        return Sample(image.permute(1, 2, 0).contiguous().numpy(), boxes, sample.label)
+        return replace(sample, image=image.permute(1, 2, 0).contiguous().numpy(), boxes=boxes)
 
 
 def _build(item: object, at: tuple[str | int, ...]) -> Any:
