@@ -11,6 +11,7 @@ from augforge.plugin.options import Options, check_arguments, named_item, span
 from augforge.plugin.training import ImageSet, ImageSetOption, Trainable, Training, array_text, text_array
 from augforge.plugin.weights import hub_weights, timm_network
 from augforge.sample import Sample
+from augforge.visibility import keeps_contrast, labelled_regions, survival_score, survival_window
 
 __all__ = [
     "API_VERSION",
@@ -38,9 +39,13 @@ __all__ = [
     "has_bf16",
     "hookimpl",
     "hub_weights",
+    "keeps_contrast",
+    "labelled_regions",
     "named_item",
     "span",
     "suggest",
+    "survival_score",
+    "survival_window",
     "text_array",
     "timm_network",
 ]
