@@ -1,9 +1,9 @@
-"""What shows in footage beside the scene and the haze."""
+"""Effects on top of the haze: sun shafts, caustics, particles, bubbles, captions and sensor noise."""
 
 import cv2
 import numpy as np
 
-from augforge_water.light import ACROSS, DOWN
+from augforge_water.light import GRID_X, GRID_Y
 
 CAUSTIC_SIDE, CAPTION_SIDE = 128, 416
 BUBBLE_SIZES = 0.008, 0.04  # of the frame's side
@@ -11,9 +11,9 @@ BUBBLE_SIZES = 0.008, 0.04  # of the frame's side
 
 def surface_light(rng: np.random.Generator) -> np.ndarray:
     """A map of the glow round a sun above the frame, broken into shafts."""
-    across, down = ACROSS - rng.uniform(0, 1), DOWN - rng.uniform(-0.35, 0)
-    shafts = np.interp(np.arctan2(across, down), np.linspace(-1.6, 1.6, 16), rng.uniform(0.5, 1.3, 16))
-    return np.asarray(rng.uniform(0.4, 1.2) * shafts * np.exp(-np.hypot(across, down) / 0.3))[..., None]
+    x, y = GRID_X - rng.uniform(0, 1), GRID_Y - rng.uniform(-0.35, 0)
+    shafts = np.interp(np.arctan2(x, y), np.linspace(-1.6, 1.6, 16), rng.uniform(0.5, 1.3, 16))
+    return np.asarray(rng.uniform(0.4, 1.2) * shafts * np.exp(-np.hypot(x, y) / 0.3))[..., None]
 
 
 def caustics(rng: np.random.Generator) -> np.ndarray:
@@ -50,12 +50,12 @@ def add_bubbles(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) 
     for _ in range(rng.integers(3, 25)):
         axes = side * np.exp(rng.uniform(*np.log(BUBBLE_SIZES))) * np.array([1, rng.uniform(0.5, 1)])
         cv2.ellipse(layer, (rng.random(2) * size, axes, rng.uniform(0, 180)), rng.uniform(30, 170), -1)
-    _clear_of(boxes, layer)
+    _erase_in_boxes(boxes, layer)
     cv2.add(image, cv2.cvtColor(cv2.GaussianBlur(layer, (0, 0), side * 0.003), cv2.COLOR_GRAY2RGB), image)
 
 
 def add_captions(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:
-    """Blocks of made-up figures along the top and the bottom, outside the boxes."""
+    """Blocks of random characters along the top and the bottom, outside the boxes."""
     layer = np.zeros((CAPTION_SIDE, int(CAPTION_SIDE * rng.uniform(1, 2))), np.uint8)
     pitch = int(rng.integers(14, 26))
     for _ in range(rng.integers(2, 7)):
@@ -66,18 +66,18 @@ def add_captions(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator)
             text = "".join(rng.choice(list("0123456789 .:/-DHAMS"), length))
             cv2.putText(layer, text, (left, int(top + row * pitch)), cv2.FONT_HERSHEY_SIMPLEX, pitch / 36, 255, 2)
     layer = cv2.resize(layer, image.shape[1::-1], interpolation=cv2.INTER_AREA)
-    _clear_of(boxes, layer)
+    _erase_in_boxes(boxes, layer)
     weight = layer * np.float32(rng.uniform(0.5, 1) / 255)
     ink = np.full_like(image, 245 if rng.random() < 0.85 else 20)
     cv2.blendLinear(ink, image, weight, 1 - weight, image)
 
 
-def _clear_of(boxes: np.ndarray, layer: np.ndarray) -> None:
+def _erase_in_boxes(boxes: np.ndarray, layer: np.ndarray) -> None:
     for left, top, right, bottom in boxes:
         layer[top:bottom, left:right] = 0
 
 
-def add_grain(image: np.ndarray, level: float, rng: np.random.Generator) -> None:
-    noise = rng.integers(256, size=image.shape[:2], dtype=np.uint8)  # even, which is far quicker than normal
-    weight = level / 74  # the deviation of an even byte
+def add_noise(image: np.ndarray, level: float, rng: np.random.Generator) -> None:
+    noise = rng.integers(256, size=image.shape[:2], dtype=np.uint8)  # uniform, which is far quicker than normal
+    weight = level / 74  # the standard deviation of a uniform byte
     cv2.addWeighted(image, 1, cv2.cvtColor(noise, cv2.COLOR_GRAY2RGB), weight, -127.5 * weight, image)

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from augforge.plugin import ImageSetOption, Options, span
 
 Jerlov = Literal["I", "IA", "IB", "II", "III", "1", "3", "5", "7", "9"]
-FITTED = ("type", "range", "depth", "turbidity", "backscatter", "sediment", "surface", "lamp")
+REPLACED_BY_LIKE = ("type", "range", "depth", "turbidity", "backscatter", "sediment", "surface", "lamp")
 
 
 def _names(value: Any) -> Any:
@@ -54,7 +54,7 @@ class WaterOptions(Options):
 
     @model_validator(mode="after")
     def _fitted_or_given(self) -> Self:
-        for name in FITTED if self.like else ():
+        for name in REPLACED_BY_LIKE if self.like else ():
             if getattr(self, name) != WaterOptions.model_fields[name].default:
                 raise ValueError(f"`like` fits what `{name}` would set. Give one of them")
         return self

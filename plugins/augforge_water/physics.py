@@ -1,4 +1,4 @@
-"""The look of water that is given in metres and water types."""
+"""Attenuation and backscatter maps from physical parameters: distances, turbidity and Jerlov types."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from augforge.plugin import Draw
 from augforge_water.effects import surface_light
-from augforge_water.light import ACROSS, DOWN, Look, relief
+from augforge_water.light import GRID_X, GRID_Y, WaterMaps, relief
 from augforge_water.options import WaterOptions
 
 # The red, green and blue that are left after one metre.
@@ -28,7 +28,7 @@ SILT_SCATTERS = 0.3  # per metre
 BLUR = 0.005  # of the frame's side, for each unit of optical thickness
 
 
-def physical_look(options: WaterOptions, draw: Draw) -> Look:
+def physical_maps(options: WaterOptions, draw: Draw) -> WaterMaps:
     rng = draw.rng
     kind = options.type[rng.integers(len(options.type))]
     spans = options.range, options.depth, options.turbidity, options.backscatter
@@ -37,24 +37,24 @@ def physical_look(options: WaterOptions, draw: Draw) -> Look:
     lamp, surface = rng.random() < options.lamp, rng.random() < options.surface
     absorbed = -np.log(JERLOV[kind]) + silt * SILT_ABSORBS
     scattered = turbidity + silt * SILT_SCATTERS
-    fading = absorbed + scattered
+    attenuation = absorbed + scattered
     ranges = metres * relief(rng, options.relief)
     # A lamp's light crosses the range, and daylight the depth. The camera exposes for the strongest colour.
     path = metres if lamp else depth
     light: Any = np.exp(-(absorbed - absorbed.min()) * path)
-    colour = (1 - silt) * light * (fading.min() / fading) + silt * SILT_COLOUR
-    veil = backscatter * colour * (1 - np.exp(-fading.mean() * ranges))
-    direct = light * np.exp(-fading * ranges)
+    colour = (1 - silt) * light * (attenuation.min() / attenuation) + silt * SILT_COLOUR
+    veiling_light = backscatter * colour * (1 - np.exp(-attenuation.mean() * ranges))
+    direct = light * np.exp(-attenuation * ranges)
     if lamp:
         beam = _beam(rng) * np.minimum(metres / (ranges + 1e-9), 1.5) ** 2 if metres else _beam(rng)
-        direct, veil = direct * beam, veil * (0.1 + 0.9 * beam)
+        direct, veiling_light = direct * beam, veiling_light * (0.1 + 0.9 * beam)
     elif surface:
-        veil = veil + surface_light(rng) * np.sqrt(colour) * np.exp(-depth / 10)
+        veiling_light = veiling_light + surface_light(rng) * np.sqrt(colour) * np.exp(-depth / 10)
     draw.record(type=kind, range=metres, depth=depth, turbidity=turbidity, backscatter=backscatter, sediment=silt)
     draw.record(lamp=lamp, surface=surface and not lamp)
-    return Look(direct, veil, BLUR * min(scattered * metres, 2), 2.0 * lamp)
+    return WaterMaps(direct, veiling_light, BLUR * min(scattered * metres, 2), 2.0 * lamp)
 
 
 def _beam(rng: np.random.Generator) -> np.ndarray:
-    across, down, width = rng.uniform((0.3, 0.4, 0.3), (0.7, 0.8, 0.6))
-    return np.asarray(0.02 + 1.4 * np.exp(-((ACROSS - across) ** 2 + (DOWN - down) ** 2) / width**2))[..., None]
+    x, y, width = rng.uniform((0.3, 0.4, 0.3), (0.7, 0.8, 0.6))
+    return np.asarray(0.02 + 1.4 * np.exp(-((GRID_X - x) ** 2 + (GRID_Y - y) ** 2) / width**2))[..., None]

@@ -6,13 +6,23 @@ from typing import Any
 import cv2
 import numpy as np
 
-from augforge.plugin import Draw, ImageSet, Sample, Trainable, Training, Transform, array_text, text_array
-from augforge_water.effects import add_bubbles, add_captions, add_grain, add_particles, caustics
-from augforge_water.frames import borrowed_look, in_place_of_own, measured, wetness
-from augforge_water.light import GRID, Look, linear, srgb
+from augforge.plugin import (
+    Draw,
+    ImageSet,
+    Sample,
+    Trainable,
+    Training,
+    Transform,
+    array_text,
+    keeps_contrast,
+    labelled_regions,
+    text_array,
+)
+from augforge_water.effects import add_bubbles, add_captions, add_noise, add_particles, caustics
+from augforge_water.frames import compensate_source_water, maps_like_frame, measure_frame, underwater_score
+from augforge_water.light import GRID, WaterMaps, to_linear, to_srgb
 from augforge_water.options import WaterOptions
-from augforge_water.physics import physical_look
-from augforge_water.visibility import still_shows
+from augforge_water.physics import physical_maps
 
 
 class Water(Trainable, Transform):
@@ -31,27 +41,33 @@ class Water(Trainable, Transform):
     def fit_options(self) -> Any:
         return None
 
+    def reads_labels(self) -> bool:
+        return False
+
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         frames = training.image_sets["site"]
-        found = [(each.name, *measured(each.image)) for each in map(frames.__getitem__, training.steps(len(frames)))]
-        names, grounds, figures = zip(*found, strict=True)
-        return {"names": text_array(names), "grounds": np.stack(grounds), "figures": np.stack(figures)}
+        found = [
+            (each.name, *measure_frame(each.image)) for each in map(frames.__getitem__, training.steps(len(frames)))
+        ]
+        names, backgrounds, statistics = zip(*found, strict=True)
+        # Stored fits hold these array names.
+        return {"names": text_array(names), "grounds": np.stack(backgrounds), "figures": np.stack(statistics)}
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.names, self.grounds, self.figures = array_text(state["names"]), state["grounds"], state["figures"]
+        self.names, self.backgrounds, self.statistics = array_text(state["names"]), state["grounds"], state["figures"]
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         rng, options = draw.rng, self.options
-        look = self._look(sample.image, draw)
-        rippled, specked = rng.random(2) < (options.caustics, options.particles)
-        draw.record(caustics=rippled, particles=specked)
-        image = _seen_through(sample.image, look, options.blur, caustics(rng) if rippled else None)
+        maps = self._maps(sample.image, draw)
+        has_caustics, has_particles = rng.random(2) < (options.caustics, options.particles)
+        draw.record(caustics=has_caustics, particles=has_particles)
+        image = _render(sample.image, maps, options.blur, caustics(rng) if has_caustics else None)
         if not self._objects_show(sample, image):
             draw.reject("the water made an object invisible. A shorter `range` or less `turbidity` would help")
-        if specked:
+        if has_particles:
             add_particles(image, rng)
-        if look.noise > 0.5:
-            add_grain(image, look.noise, rng)
+        if maps.noise > 0.5:
+            add_noise(image, maps.noise, rng)
         windows = sample.boxes.windows(sample.width, sample.height) if sample.boxes else np.empty((0, 4), int)
         for name, add in (("bubbles", add_bubbles), ("captions", add_captions)):
             if rng.random() < getattr(options, name):
@@ -59,34 +75,36 @@ class Water(Trainable, Transform):
                 draw.record(**{name: True})
         return sample.with_image(image)
 
-    def _look(self, image: np.ndarray, draw: Draw) -> Look:
+    def _maps(self, image: np.ndarray, draw: Draw) -> WaterMaps:
         if self.options.like:
-            index = draw.rng.integers(len(self.grounds))
+            index = draw.rng.integers(len(self.backgrounds))
             draw.record(like=self.names[index])
-            return borrowed_look(image, self.grounds[index], self.figures[index], self.options.relief, draw.rng)
-        look = physical_look(self.options, draw)
-        wet = wetness(image) if self.options.shot_in == "auto" else float(self.options.shot_in == "water")
-        draw.record(shot_in_water=wet)
-        return in_place_of_own(look, image, wet) if wet else look
+            return maps_like_frame(
+                image, self.backgrounds[index], self.statistics[index], self.options.relief, draw.rng
+            )
+        maps = physical_maps(self.options, draw)
+        underwater = (
+            underwater_score(image) if self.options.shot_in == "auto" else float(self.options.shot_in == "water")
+        )
+        draw.record(shot_in_water=underwater)
+        return compensate_source_water(maps, image, underwater) if underwater else maps
 
     def _objects_show(self, sample: Sample, image: np.ndarray) -> bool:
-        windows = list(sample.boxes.windows(sample.width, sample.height)) if sample.boxes else []
-        if sample.boxes is None and sample.label is not None:  # its label is about the whole picture
-            windows = [np.array([0, 0, sample.width, sample.height])]
-        floor = self.options.min_contrast
-        return not floor or all(still_shows(sample.image, image, window, floor) for window in windows)
+        windows = labelled_regions(sample).windows(sample.width, sample.height)
+        minimum = self.options.min_contrast
+        return not minimum or all(keeps_contrast(sample.image, image, window, minimum) for window in windows)
 
 
-def _seen_through(image: np.ndarray, look: Look, blur: float, ripples: np.ndarray | None) -> np.ndarray:
-    size, light = image.shape[1::-1], linear(image)
-    if look.mix is not None:
-        light = cv2.transform(light, look.mix)
-    if (sigma := blur * look.blur * np.sqrt(np.prod(size))) > 0.35:
+def _render(image: np.ndarray, maps: WaterMaps, blur: float, caustic_map: np.ndarray | None) -> np.ndarray:
+    size, light = image.shape[1::-1], to_linear(image)
+    if maps.mix is not None:
+        light = cv2.transform(light, maps.mix)
+    if (sigma := blur * maps.blur * np.sqrt(np.prod(size))) > 0.35:
         width = 2 * round(2.5 * sigma) + 1
         cv2.GaussianBlur(light, (width, width), sigma, light)
-    direct, veil = (np.broadcast_to(each, (GRID, GRID, 3)).astype(np.float32) for each in look[:2])
-    if ripples is not None:
-        direct = cv2.resize(direct, ripples.shape[:2]) * ripples.astype(np.float32)
+    direct, veiling_light = (np.broadcast_to(each, (GRID, GRID, 3)).astype(np.float32) for each in maps[:2])
+    if caustic_map is not None:
+        direct = cv2.resize(direct, caustic_map.shape[:2]) * caustic_map.astype(np.float32)
     light *= cv2.resize(direct, size)
-    light += cv2.resize(veil, size)
-    return srgb(light)
+    light += cv2.resize(veiling_light, size)
+    return to_srgb(light)

@@ -180,3 +180,13 @@ def test_without_like_nothing_is_fitted():
 )
 def test_options_that_cannot_hold_are_refused(options, message):
     assert message in recipe_error(recipe({"water": options}))
+
+
+def test_scores_and_crowd_flags_stay_with_their_boxes():
+    boxes = Boxes([[0, 0, 20, 20], [30, 0, 80, 40]], [0, 1], scores=[0.4, 0.8], crowd=[False, True])
+    made = Water(WaterOptions(**GENTLE)).apply(Sample(pixels(), boxes), Draw(0)).boxes
+    assert (made.scores.tolist(), made.crowd.tolist()) == ([0.4, 0.8], [False, True])
+
+
+def test_its_fit_reads_no_labels():
+    assert not Water(WaterOptions(like="footage")).reads_labels()
