@@ -10,30 +10,32 @@ import cv2
 import numpy as np
 
 from augforge.plugin import Boxes, OptionError, Sample, suggest
-from augforge_paste.bank import BACKGROUND, FIELD, Piece, light_map
-from augforge_paste.masks import Crop, inside, large_parts
+from augforge_paste.bank import BACKGROUND, LIGHT_MAP_SIDE, Cutout, light_map
+from augforge_paste.masks import ObjectRegion, inside, large_components
 
-MIN_SIDE = 8  # px; a smaller object has no outline
+MIN_SIDE = 8  # px; a smaller object has too few pixels to segment
 MAX_SIDE = 384  # px, of a stored crop
 CONTEXT = 0.2  # of the box, on each side
 CROP_MARGIN = 1 / 12  # of a sampler's crop, which is a box and a tenth more on each side
-NEUTRAL = np.full((FIELD, FIELD, 3), 110, np.float32)  # the surroundings that a cut-out is taken to have had
+NEUTRAL = np.full(
+    (LIGHT_MAP_SIDE, LIGHT_MAP_SIDE, 3), 110, np.float32
+)  # the surroundings that a cut-out is taken to have had
 MAX_PATCHES = 300
 NO_SIZE = 0.0
 
 
 class Candidate(NamedTuple):
-    crop: Crop
+    region: ObjectRegion
     label: int
     size: float
     source: str
+    score: float
 
 
-def shares_of(sample: Sample) -> np.ndarray:
+def relative_boxes(boxes: Boxes, width: int, height: int) -> np.ndarray:
     """For each box: its label, its centre, and its side as a share of the frame's."""
-    assert sample.boxes
-    relative = sample.boxes.yolo(sample.width, sample.height)
-    return np.column_stack([sample.boxes.labels, relative[:, :2], np.sqrt(relative[:, 2:].prod(axis=1))])
+    relative = boxes.yolo(width, height)
+    return np.column_stack([boxes.labels, relative[:, :2], np.sqrt(relative[:, 2:].prod(axis=1))])
 
 
 def candidates(samples: Sequence[Sample], per_class: int, rng: np.random.Generator) -> Iterator[Candidate]:
@@ -45,38 +47,47 @@ def candidates(samples: Sequence[Sample], per_class: int, rng: np.random.Generat
             boxes = Boxes([[*CROP_MARGIN * corner, *(1 - CROP_MARGIN) * corner]], np.array([sample.label]))
         if not boxes:
             continue
-        sizes = [NO_SIZE] if whole else shares_of(sample)[:, 3].tolist()
+        sizes = [NO_SIZE] if whole else relative_boxes(boxes, sample.width, sample.height)[:, 3].tolist()
+        scores, usable = boxes.column("scores").tolist(), (boxes.sizes.min(axis=1) >= MIN_SIDE) & ~_in_crowd(boxes)
         for index, label in enumerate(boxes.labels.tolist()):
-            if taken[label] < per_class and boxes.sizes[index].min() >= MIN_SIDE:
+            if taken[label] < per_class and usable[index]:
                 taken[label] += 1
-                yield Candidate(_crop(sample.image, boxes, index), label, sizes[index], sample.name)
+                yield Candidate(_region(sample.image, boxes, index), label, sizes[index], sample.name, scores[index])
 
 
-def _crop(image: np.ndarray, boxes: Boxes, index: int) -> Crop:
+def _in_crowd(boxes: Boxes) -> np.ndarray:
+    """Which boxes are crowd regions or overlap one. A cut-out from there could bring unboxed objects along."""
+    xyxy, crowds = boxes.xyxy[:, None], boxes.xyxy[boxes.column("crowd")]
+    return np.asarray(((xyxy[..., :2] < crowds[:, 2:]) & (xyxy[..., 2:] > crowds[:, :2])).all(axis=2).any(axis=1))
+
+
+def _region(image: np.ndarray, boxes: Boxes, index: int) -> ObjectRegion:
     box, margin = boxes.xyxy[index], np.maximum(CONTEXT * boxes.sizes[index], 4)
     window = np.maximum([*box[:2] - margin, *box[2:] + margin], 0).round().astype(int)
-    part = _bounded(full := inside(image, window))
+    part = _limit_size(full := inside(image, window))
     scale = np.tile(np.divide(part.shape[1::-1], full.shape[1::-1]), 2)
     moved = ((boxes.xyxy - np.tile(window[:2], 2)) * scale).round().astype(int)
-    return Crop(part, moved[index], np.delete(moved, index, axis=0))
+    return ObjectRegion(part, moved[index], np.delete(moved, index, axis=0))
 
 
-def _bounded(image: np.ndarray) -> np.ndarray:
+def _limit_size(image: np.ndarray) -> np.ndarray:
     scale = min(1, MAX_SIDE / max(image.shape[:2]))
     size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
     return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
 
 
-def piece_of(candidate: Candidate, mask: np.ndarray) -> Piece:
-    """Trimmed to the box, so that the piece's own side is the one that `size` speaks of."""
-    image, box = candidate.crop.image, candidate.crop.box
+def cutout_of(candidate: Candidate, mask: np.ndarray) -> Cutout:
+    """Trimmed to the box, so that `size` describes the cut-out's own side."""
+    image, box = candidate.region.image, candidate.region.box
     around = cv2.dilate(mask, np.ones((5, 5), np.uint8)) < 0.1
     surround = cv2.resize(light_map(image, around), image.shape[1::-1])
     rgba = inside(np.dstack([image, (255 * mask).round().astype(np.uint8)]), box)
-    return Piece(rgba, light_map(inside(surround, box)), candidate.label, candidate.size, candidate.source)
+    return Cutout(
+        rgba, light_map(inside(surround, box)), candidate.label, candidate.size, candidate.source, candidate.score
+    )
 
 
-def cut_out(sample: Sample, classes: Sequence[str]) -> Piece:
+def read_rgba_cutout(sample: Sample, classes: Sequence[str]) -> Cutout:
     """An RGBA picture. With several classes, its folder names its class."""
     folder = PurePosixPath(sample.name).parent.name
     if folder not in classes and len(classes) > 1:
@@ -86,26 +97,26 @@ def cut_out(sample: Sample, classes: Sequence[str]) -> Piece:
     if solid.all() or not solid.any():
         fault = "has no transparent background" if solid.any() else "is wholly transparent"
         raise OptionError(f"{sample.name} {fault}, so it is not a cut-out.", ("objects",))
-    kept = large_parts(solid)  # an eraser leaves specks
+    kept = large_components(solid)  # an eraser leaves specks
     left, top, width, height = cv2.boundingRect(kept * solid)
     rgba = np.dstack([sample.image[..., :3], sample.image[..., 3] * kept])[top : top + height, left : left + width]
     # What a file holds under its transparency would bleed into the edge.
     clear = rgba[..., 3] == 0
     rgba[clear, :3] = cv2.resize(light_map(rgba[..., :3], ~clear), (width, height))[clear]
-    return Piece(_bounded(rgba), NEUTRAL, classes.index(folder) if folder in classes else 0, NO_SIZE, sample.name)
+    return Cutout(_limit_size(rgba), NEUTRAL, classes.index(folder) if folder in classes else 0, NO_SIZE, sample.name)
 
 
-def patches(samples: Sequence[Sample], objects: Sequence[Piece], rng: np.random.Generator) -> Iterator[Piece]:
-    """The outlines of objects, filled from places in annotated images that are clear of every box."""
+def patches(samples: Sequence[Sample], objects: Sequence[Cutout], rng: np.random.Generator) -> Iterator[Cutout]:
+    """Background patches: objects' masks, filled from parts of annotated images that are clear of every box."""
     for sample in map(samples.__getitem__, rng.integers(len(samples), size=MAX_PATCHES).tolist()):
-        outline = objects[int(rng.integers(len(objects)))]
-        size, frame = np.array(outline.rgba.shape[1::-1]), np.array([sample.width, sample.height])
+        template = objects[int(rng.integers(len(objects)))]
+        size, frame = np.array(template.rgba.shape[1::-1]), np.array([sample.width, sample.height])
         if sample.boxes is None or (size > frame).any():
             continue
         for start in rng.integers(frame - size + 1, size=(10, 2)):
             apart = (sample.boxes.xyxy[:, :2] >= start + size) | (sample.boxes.xyxy[:, 2:] <= start)
             if apart.any(axis=1).all():
                 image = inside(sample.image, np.array([*start, *start + size]))
-                rgba = np.dstack([image, outline.rgba[..., 3]])
-                yield replace(outline, rgba=rgba, surround=light_map(image), label=BACKGROUND, source=sample.name)
+                rgba = np.dstack([image, template.rgba[..., 3]])
+                yield replace(template, rgba=rgba, surround=light_map(image), label=BACKGROUND, source=sample.name)
                 break

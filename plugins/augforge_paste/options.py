@@ -28,7 +28,7 @@ class PasteOptions(Options):
     position: Literal["data", "anywhere"] = "data"
     """data is near where objects of its class are in the training split."""
     rotate: float = Field(default=20, ge=0, le=180)
-    """The largest turn, in degrees either way."""
+    """The largest rotation, in degrees either way."""
     stretch: float = Field(default=1.2, ge=1, le=3)
     """The largest factor by which an object's width changes against its height."""
     flip: bool = True

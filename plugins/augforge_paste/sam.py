@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from augforge.plugin import MissingExtra, has_bf16, hub_weights
-from augforge_paste.masks import Crop
+from augforge_paste.masks import ObjectRegion
 
 MODEL = "facebook/sam2.1-hiera-tiny"
 CANVAS, TILES = 1024, 4  # px, and tiles across
 TILE = CANVAS // TILES
-MEAN, SPREAD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+MEAN, STD = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 
 
 def sam_version() -> str:
@@ -27,21 +27,21 @@ def sam_folder() -> Path:
     return hub_weights(MODEL).parent
 
 
-def sam_masks(crops: Sequence[Crop], device: str) -> Iterator[np.ndarray]:
+def sam_masks(regions: Sequence[ObjectRegion], device: str) -> Iterator[np.ndarray]:
     import torch
     from transformers import Sam2Model, logging
 
     logging.set_verbosity_error()  # it remarks on the weights that are for video
     logging.disable_progress_bar()
     model = Sam2Model.from_pretrained(sam_folder()).to(device).eval()
-    for start in range(0, len(crops), TILES**2):
-        batch = crops[start : start + TILES**2]
+    for start in range(0, len(regions), TILES**2):
+        batch = regions[start : start + TILES**2]
         canvas, boxes, corners = np.zeros((CANVAS, CANVAS, 3), np.float32), [], []
-        for index, crop in enumerate(batch):
+        for index, region in enumerate(batch):
             corners.append(corner := TILE * np.array(divmod(index, TILES)))
-            tile = cv2.resize(crop.image, (TILE, TILE), interpolation=cv2.INTER_CUBIC)
-            canvas[corner[1] : corner[1] + TILE, corner[0] : corner[0] + TILE] = (_stretched(tile) - MEAN) / SPREAD
-            boxes.append((crop.box.reshape(2, 2) * TILE / crop.image.shape[1::-1] + corner).ravel())
+            tile = cv2.resize(region.image, (TILE, TILE), interpolation=cv2.INTER_CUBIC)
+            canvas[corner[1] : corner[1] + TILE, corner[0] : corner[0] + TILE] = (_stretch_contrast(tile) - MEAN) / STD
+            boxes.append((region.box.reshape(2, 2) * TILE / region.image.shape[1::-1] + corner).ravel())
         with torch.inference_mode(), torch.autocast(device.partition(":")[0], torch.bfloat16, has_bf16(device)):
             found = model(
                 torch.from_numpy(canvas).to(device).permute(2, 0, 1)[None],
@@ -50,12 +50,12 @@ def sam_masks(crops: Sequence[Crop], device: str) -> Iterator[np.ndarray]:
             )
         scores = found.pred_masks[0, :, 0].float().cpu().numpy()
         side = scores.shape[1] // TILES
-        for crop, (left, top), score in zip(batch, np.array(corners) * side // TILE, scores, strict=True):
-            own = cv2.resize(score[top : top + side, left : left + side], crop.image.shape[1::-1])
+        for region, (left, top), score in zip(batch, np.array(corners) * side // TILE, scores, strict=True):
+            own = cv2.resize(score[top : top + side, left : left + side], region.image.shape[1::-1])
             yield cv2.GaussianBlur((own > 0).astype(np.float32), (3, 3), 0.6)
 
 
-def _stretched(tile: np.ndarray) -> np.ndarray:
+def _stretch_contrast(tile: np.ndarray) -> np.ndarray:
     """From 0 to 1, with up to three times the contrast: in murky water, SAM would see only water."""
     mean = tile.mean(axis=(0, 1))
     gain = np.clip(45 / (tile.std(axis=(0, 1)).mean() + 1), 1, 3)

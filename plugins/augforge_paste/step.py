@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,15 +10,15 @@ import numpy as np
 
 from augforge.plugin import Draw, ImageSet, OptionError, Outline, Sample, Trainable, Training, Transform
 from augforge_paste import bank, cutting
-from augforge_paste.bank import BACKGROUND, Piece
-from augforge_paste.blending import blended, posed, stands_out
-from augforge_paste.masks import box_masks, fault_of, grabcut_masks, inside, tidied
+from augforge_paste.bank import BACKGROUND, Cutout
+from augforge_paste.blending import blend_cutout, stands_out, warp_cutout
+from augforge_paste.canvas import Canvas
+from augforge_paste.masks import FILLS_THE_BOX, box_masks, clean_mask, fault_of, grabcut_masks, inside
 from augforge_paste.options import SEE_THROUGH, PasteOptions
 from augforge_paste.sam import sam_folder, sam_masks, sam_version
-from augforge_paste.scene import Scene
 
-PIECES, PLACES = 4, 8  # tried for one object
-WANDER = 0.05, 0.3  # of the frame, from where a real object was
+CUTOUT_TRIES, POSITION_TRIES = 4, 8  # for one object
+POSITION_JITTER = 0.05, 0.3  # of the frame: the standard deviation around a real object, first try to last
 MIN_SIDE = 6  # px
 
 
@@ -32,65 +33,71 @@ class Paste(Trainable, Transform):
         return {"object": self.options.objects.image_set(alpha=True)} if self.options.objects else {}
 
     @property
-    def _cuts(self) -> bool:
+    def _needs_segmenting(self) -> bool:
         return not (self.options.objects and self.options.objects.path)
 
     def fit_options(self) -> Any:
         options = self.options
-        return [options.masks, options.bank, options.masks == "sam" and sam_version()] if self._cuts else None
+        if not self._needs_segmenting:
+            return None
+        return [options.masks, options.bank, options.masks == "sam" and sam_version()]
 
     def prepare(self, outline: Outline) -> None:
         if not (outline.has_boxes and outline.labelled.get("train")):
             raise OptionError("it learns from the training split's boxes, and there are none.")
         if (self.options.balance or 0) * len(outline.classes) > 1:
             raise OptionError(f"{len(outline.classes)} classes cannot each have that share.", ("balance",))
-        if self._cuts and self.options.masks == "sam":
+        if self._needs_segmenting and self.options.masks == "sam":
             sam_folder()
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         rng = np.random.default_rng(training.seed)
         objects = list(self._objects(training, rng))
-        training.show(0, bank.sheet(objects))
-        shares, annotated = [], 0
+        training.show(0, bank.contact_sheet(objects))
+        relative, annotated = [], 0
         for sample in training.samples:
             annotated += sample.boxes is not None
-            shares += [cutting.shares_of(sample)] if sample.boxes else []
-        state = bank.packed([*objects, *cutting.patches(training.samples, objects, rng)])
-        return state | {"boxes": np.vstack(shares), "annotated": np.array(annotated)}
+            if boxes := sample.boxes and sample.boxes.without_crowd():
+                relative.append(cutting.relative_boxes(boxes, sample.width, sample.height))
+        if not relative:
+            raise OptionError("it learns from the training split's boxes, and all of them are crowd regions.")
+        state = bank.pack([*objects, *cutting.patches(training.samples, objects, rng)])
+        return state | {"boxes": np.vstack(relative), "annotated": np.array(annotated)}
 
-    def _objects(self, training: Training, rng: np.random.Generator) -> Iterator[Piece]:
+    def _objects(self, training: Training, rng: np.random.Generator) -> Iterator[Cutout]:
         samples = training.image_sets.get("object", training.samples)
-        if not self._cuts:
-            yield from (cutting.cut_out(sample, self.classes) for sample in samples)
+        if not self._needs_segmenting:
+            yield from (cutting.read_rgba_cutout(sample, self.classes) for sample in samples)
             return
         if not (found := list(cutting.candidates(samples, self.options.bank, rng))):
             raise OptionError(
-                f"there is no object of {cutting.MIN_SIDE} px or more to cut out. A sampler's crops need their "
-                "class, as dcgan gives it with `crops: true` and `condition: [class]`."
+                f"there is no object of {cutting.MIN_SIDE} px or more to cut out, outside crowd regions. "
+                "A sampler's crops need their class, as dcgan gives it with `crops: true` and `condition: [class]`."
             )
-        cutters: dict[str, Any] = {"grabcut": grabcut_masks, "box": box_masks}
-        cutter = cutters.get(self.options.masks) or partial(sam_masks, device=training.device)
+        segmenters: dict[str, Any] = {"grabcut": grabcut_masks, "box": box_masks}
+        segmenter = segmenters.get(self.options.masks) or partial(sam_masks, device=training.device)
         faults: Counter[str] = Counter()
-        masks = cutter([each.crop for each in found])
+        masks = segmenter([each.region for each in found])
         for _, candidate, mask in zip(training.steps(len(found)), found, masks, strict=True):
-            mask = tidied(mask, candidate.crop.box)
-            if fault := fault_of(mask, candidate.crop, self.options.masks != "box"):
+            mask = clean_mask(mask, candidate.region.box)
+            if fault := fault_of(mask, candidate.region, self.options.masks != "box"):
                 faults[fault] += 1
             else:
-                yield cutting.piece_of(candidate, mask)
+                yield cutting.cutout_of(candidate, mask)
         reasons = ", ".join(f"{fault} {count:,}" for fault, count in faults.most_common()) or "none"
         if faults.total() == len(found):
-            raise OptionError(f"every mask was rejected ({reasons}). Try another kind.", ("masks",))
+            remedy = "For box-shaped objects, set `masks: box`." if faults[FILLS_THE_BOX] else "Try another kind."
+            raise OptionError(f"every mask was rejected ({reasons}). {remedy}", ("masks",))
         training.note(f"The bank holds {len(found) - faults.total():,} objects. Masks rejected: {reasons}.")
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        pieces, boxes = bank.unpacked(state), state["boxes"]
+        cutouts, boxes = bank.unpack(state), state["boxes"]
         labels = range(len(self.classes))
-        self.pieces = {label: [each for each in pieces if each.label == label] for label in (BACKGROUND, *labels)}
+        self.cutouts = {label: [each for each in cutouts if each.label == label] for label in (BACKGROUND, *labels)}
         counts = np.bincount(boxes[:, 0].astype(int), minlength=len(labels))
-        self.real = {label: boxes[boxes[:, 0] == label] if counts[label] else boxes for label in labels}
-        self.real[BACKGROUND] = boxes
-        available = np.array([bool(self.pieces[label]) for label in labels])
+        self.real_boxes = {label: boxes[boxes[:, 0] == label] if counts[label] else boxes for label in labels}
+        self.real_boxes[BACKGROUND] = boxes
+        available = np.array([bool(self.cutouts[label]) for label in labels])
         self.chances = available * np.maximum(counts, 1) / (available @ np.maximum(counts, 1))
         if self.options.balance:
             self.wanted = shortfall(counts / state["annotated"], available | (counts > 0), self.options.balance)
@@ -103,54 +110,56 @@ class Paste(Trainable, Transform):
         if sample.boxes is None:
             draw.reject("it is not annotated, so it may hold objects. For `images` that hold none, say `empty: true`")
             return sample
-        scene, rng, options = Scene(sample, self.options.max_cover), draw.rng, self.options
+        canvas, rng, options = Canvas(sample, self.options.max_cover), draw.rng, self.options
         if options.balance:
             counts = (self.wanted + rng.random(len(self.wanted))).astype(int)
             labels = rng.permutation(np.repeat(np.arange(len(counts)), counts))
         else:
             labels = rng.choice(len(self.chances), _count(options.number, rng), p=self.chances)
-        patches = _count(options.patches, rng) if self.pieces[BACKGROUND] else 0
+        patches = _count(options.patches, rng) if self.cutouts[BACKGROUND] else 0
         for label in [BACKGROUND] * patches + labels.tolist():
-            any(self._paste(scene, label, draw) for _ in range(PIECES))
-        return Sample(scene.image, scene.boxes(), sample.label)
+            any(self._paste(canvas, label, draw) for _ in range(CUTOUT_TRIES))
+        return replace(sample, image=canvas.image, boxes=canvas.boxes())
 
-    def _paste(self, scene: Scene, label: int, draw: Draw) -> bool:
-        options, rng, frame = self.options, draw.rng, np.array(scene.image.shape[1::-1])
-        piece = self.pieces[label][rng.integers(len(self.pieces[label]))]
+    def _paste(self, canvas: Canvas, label: int, draw: Draw) -> bool:
+        options, rng, frame = self.options, draw.rng, np.array(canvas.image.shape[1::-1])
+        cutout = self.cutouts[label][rng.integers(len(self.cutouts[label]))]
         blend, degrees = options.blend[rng.integers(len(options.blend))], options.rotate * rng.uniform(-1, 1)
-        side, stretch = self._size(piece, rng) * np.sqrt(frame.prod()), options.stretch ** rng.uniform(-1, 1)
+        side, stretch = self._size(cutout, rng) * np.sqrt(frame.prod()), options.stretch ** rng.uniform(-1, 1)
         mirrored, feather = options.flip and rng.random() < 0.5, (blend != "sharp") * rng.uniform(0.01, 0.05)
-        pose = posed(piece, side, stretch, degrees, mirrored, feather) if side < 2 * frame.max() else None
-        if not pose or min(extent := np.array(pose.alpha.shape[::-1])) < MIN_SIDE or (extent > frame).any():
+        warped = warp_cutout(cutout, side, stretch, degrees, mirrored, feather) if side < 2 * frame.max() else None
+        if not warped or min(extent := np.array(warped.alpha.shape[::-1])) < MIN_SIDE or (extent > frame).any():
             return False
-        shape = pose.alpha > 0
-        for start in self._places(label, frame, extent, rng):
+        shape = warped.alpha > 0
+        for start in self._positions(label, frame, extent, rng):
             window = np.array([*start, *start + extent])
-            if (over := scene.overlaps(shape, window)) is not None and not (label == BACKGROUND and over):
+            if (over := canvas.overlaps(shape, window)) is not None and not (label == BACKGROUND and over):
                 break
         else:
             return False
-        behind, opacity = inside(scene.image, window), rng.uniform(*options.opacity)
-        made = blended(pose, behind, blend, rng.uniform(*options.match), opacity, rng)
+        background, opacity = inside(canvas.image, window), rng.uniform(*options.opacity)
+        made = blend_cutout(warped, background, blend, rng.uniform(*options.match), opacity, rng)
         if label != BACKGROUND:
-            if not stands_out(made, behind, shape):
+            if not stands_out(made, background, shape):
                 return False
-            scene.add(pose.alpha, 0 if blend in SEE_THROUGH else opacity, window, label, over)
-        behind[:] = made
+            canvas.add(warped.alpha, 0 if blend in SEE_THROUGH else opacity, window, cutout, over)
+        background[:] = made
         what = "background" if label == BACKGROUND else self.classes[label]
-        draw.record(pasted=what, from_image=piece.source, at=window, degrees=degrees, blend=blend, opacity=opacity)
+        draw.record(pasted=what, from_image=cutout.source, at=window, degrees=degrees, blend=blend, opacity=opacity)
         return True
 
-    def _size(self, piece: Piece, rng: np.random.Generator) -> float:
+    def _size(self, cutout: Cutout, rng: np.random.Generator) -> float:
         drawn = float(np.exp(rng.uniform(*np.log(self.options.size or self.options.scale))))
-        return drawn if self.options.size else drawn * float(piece.size or rng.choice(self.real[piece.label][:, 3]))
+        if self.options.size:
+            return drawn
+        return drawn * float(cutout.size or rng.choice(self.real_boxes[cutout.label][:, 3]))
 
-    def _places(self, label: int, frame: np.ndarray, extent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def _positions(self, label: int, frame: np.ndarray, extent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Top left corners to try. Each may stray further from the data's, since those may be taken."""
         if self.options.position == "anywhere":
-            return rng.integers(frame - extent + 1, size=(PLACES, 2))
-        centres = self.real[label][rng.integers(len(self.real[label]), size=PLACES), 1:3]
-        centres = centres + rng.normal(0, np.linspace(*WANDER, PLACES)[:, None], (PLACES, 2))
+            return rng.integers(frame - extent + 1, size=(POSITION_TRIES, 2))
+        centres = self.real_boxes[label][rng.integers(len(self.real_boxes[label]), size=POSITION_TRIES), 1:3]
+        centres = centres + rng.normal(0, np.linspace(*POSITION_JITTER, POSITION_TRIES)[:, None], (POSITION_TRIES, 2))
         return np.asarray(np.clip(centres * frame - extent / 2, 0, frame - extent).astype(int))
 
 

@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import augforge
-from augforge.plugin import Boxes, Draw, Sample
+from augforge.plugin import Boxes, Draw, OptionError, Sample
 from augforge.testing import conformance
 from augforge_paste import bank
-from augforge_paste.bank import Piece
-from augforge_paste.masks import Crop, fault_of
+from augforge_paste.bank import Cutout
+from augforge_paste.masks import ObjectRegion, fault_of
 from augforge_paste.options import PasteOptions
 from augforge_paste.sam import sam_masks
 from augforge_paste.step import Paste
@@ -43,11 +43,11 @@ def cut_out(kind):
 
 
 def paster(pieces=None, **options):
-    pieces = pieces or [Piece(cut_out(kind), np.zeros((8, 8, 3), "f4"), kind, 0.3, NAMES[kind]) for kind in range(3)]
+    pieces = pieces or [Cutout(cut_out(kind), np.zeros((8, 8, 3), "f4"), kind, 0.3, NAMES[kind]) for kind in range(3)]
     step = Paste(PasteOptions(**options))
     step.classes = NAMES
     boxes = np.array([[kind, 0.5, 0.5, 0.3] for kind in range(3)])
-    step.load(bank.packed(pieces) | {"boxes": boxes, "annotated": np.array(3)})
+    step.load(bank.pack(pieces) | {"boxes": boxes, "annotated": np.array(3)})
     return step
 
 
@@ -84,7 +84,7 @@ def test_objects_are_partly_covered_but_never_buried_and_their_boxes_follow():
     sample = blank(boxes=Boxes([[70, 55, 110, 63]], [0]))
     sample.image[55:63, 70:110] = COLOURS[0]
     square = np.dstack([np.tile(COLOURS[1], (20, 20, 1)), np.full((20, 20), 255, np.uint8)])
-    piece = Piece(square, np.zeros((8, 8, 3), "f4"), 1, 0.2, "")
+    piece = Cutout(square, np.zeros((8, 8, 3), "f4"), 1, 0.2, "")
     step, shrunk = paster([piece], number=6, blend=["sharp"], match=0, opacity=1, max_cover=0.4), 0
     for seed in range(40):
         made = step.apply(sample, Draw(seed))
@@ -98,7 +98,7 @@ def test_objects_are_partly_covered_but_never_buried_and_their_boxes_follow():
 
 def test_an_object_takes_on_the_light_and_noise_of_its_new_place():
     lit = np.dstack([np.full((48, 48, 3), 230, np.uint8), shape(0)])
-    piece = Piece(lit, np.full((8, 8, 3), 180, "f4"), 0, 0.4, "")
+    piece = Cutout(lit, np.full((8, 8, 3), 180, "f4"), 0, 0.4, "")
     water = np.uint8(np.array([20, 70, 90]) + np.random.default_rng(0).normal(0, 4, (120, 160, 1)))
 
     def middle(match):
@@ -113,7 +113,9 @@ def test_an_object_takes_on_the_light_and_noise_of_its_new_place():
 
 
 def test_an_object_that_would_not_show_gets_no_box():
-    ghost = Piece(np.dstack([np.full((48, 48, 3), 101, np.uint8), shape(0)]), np.full((8, 8, 3), 100, "f4"), 0, 0.3, "")
+    ghost = Cutout(
+        np.dstack([np.full((48, 48, 3), 101, np.uint8), shape(0)]), np.full((8, 8, 3), 100, "f4"), 0, 0.3, ""
+    )
     assert not paster([ghost]).apply(blank(100), Draw(0)).boxes
 
 
@@ -132,16 +134,16 @@ def test_bad_masks_are_rejected(parts, others, fault):
     mask = np.zeros((60, 60), np.float32)
     for left, top, right, bottom in parts:
         mask[top:bottom, left:right] = 1
-    assert fault_of(mask, Crop(None, np.array([10, 10, 50, 50]), np.array(others)), True) == fault
+    assert fault_of(mask, ObjectRegion(None, np.array([10, 10, 50, 50]), np.array(others)), True) == fault
 
 
-def test_sam_outlines_many_crops_in_one_pass():
+def test_sam_segments_many_crops_in_one_pass():
     crops, truths = [], []
     for index in range(6):
         truths.append(np.pad(shape(index % 3, 96), ((20, 12 + 4 * index), (14, 20))) > 0)
         image = 60 + pixels(index, *truths[-1].shape[::-1]) // 5
         image[truths[-1]] = 130 + COLOURS[index % 3] // 3
-        crops.append(Crop(image, np.array(extent(truths[-1])), np.empty((0, 4))))
+        crops.append(ObjectRegion(image, np.array(extent(truths[-1])), np.empty((0, 4))))
     for mask, truth in zip(sam_masks(crops, "cpu"), truths, strict=True):
         assert ((mask > 0.5) & truth).sum() / ((mask > 0.5) | truth).sum() > 0.9
 
@@ -249,3 +251,60 @@ def test_preview_shows_the_bank():
     cli("preview", recipe_file(recipe({"paste": {"masks": "grabcut"}})), "--count", 1, "--out", "sheet.png")
     strip = np.asarray(Image.open("sheet.png"))[-100:].astype(int)
     assert all((np.abs(strip - colour).max(axis=2) < 40).sum() > 1000 for colour in COLOURS)
+
+
+class Fitting:
+    """The part of `Training` that paste uses, with samples that carry scores and crowd flags."""
+
+    image_sets, seed, device = {}, 0, "cpu"
+
+    def __init__(self, samples):
+        self.samples = samples
+
+    def steps(self, total):
+        return range(total)
+
+    def show(self, step, picture):
+        pass
+
+    def note(self, text):
+        pass
+
+
+def fitted(samples, **options):
+    step = Paste(PasteOptions(**options))
+    step.classes = NAMES
+    state = step.fit(Fitting(samples))
+    step.load(state)
+    return step, state
+
+
+def crowded():
+    """A model-labelled red object, a crowd of green ones, and a blue one inside that crowd."""
+    corners = [[5, 5, 35, 35], [90, 0, 160, 120], [110, 40, 140, 70]]
+    sample = blank(90, Boxes(corners, [0, 1, 2], scores=[0.6, np.nan, np.nan], crowd=[False, True, False]))
+    for (left, top, right, bottom), colour in zip(corners, COLOURS, strict=True):
+        sample.image[top:bottom, left:right] = colour
+    return sample
+
+
+def test_a_crowd_region_is_not_cut_out_counted_or_pasted_on():
+    step, state = fitted([sample := crowded()], masks="box", number=4, patches=2, position="anywhere")
+    assert set(state["labels"].tolist()) == {bank.BACKGROUND, 0}
+    assert state["boxes"][:, 0].tolist() == [0, 2]
+    for seed in range(20):
+        assert (step.apply(sample, Draw(seed)).image[:, 90:] == sample.image[:, 90:]).all()
+
+
+def test_scores_and_crowd_flags_stay_with_their_boxes_and_a_pasted_copy_keeps_its_score():
+    step, _ = fitted([sample := crowded()], masks="box", number=3)
+    boxes = step.apply(sample, Draw(0)).boxes
+    added = len(boxes) - 3
+    assert added
+    assert boxes.crowd.tolist() == [False, True, False] + [False] * added
+    np.testing.assert_array_equal(boxes.scores, [0.6, np.nan, np.nan] + [0.6] * added)
+
+
+def test_box_shaped_objects_are_told_to_use_box_masks():
+    with pytest.raises(OptionError, match=r"fills the box 1\).*set `masks: box`"):
+        fitted([crowded()], masks="grabcut")
