@@ -6,21 +6,26 @@ Usage: dcgan.py [png|jpeg]. Fits are cached, so the times hold only for a first 
 import sys
 import tempfile
 import time
-from unittest.mock import patch
+from dataclasses import fields
 
 from measure import dataset
 
 import augforge
+from augforge.plugin import Training
 from augforge_gan.dcgan.step import Dcgan
 
 SMALL, PGAN = 6000, 450  # steps
 FORMAT = sys.argv[1] if len(sys.argv) > 1 else "png"  # the real images are not compressed after shrinking either
 
 
+class NoSteps(Training):
+    def steps(self, total, start=0):
+        return iter(())
+
+
 class Untrained(Dcgan):
     def fit(self, training):
-        with patch("augforge_gan.dcgan.step.play"):
-            return super().fit(training)
+        return super().fit(NoSteps(**{each.name: getattr(training, each.name) for each in fields(training)}))
 
 
 STEPS = {

@@ -8,9 +8,9 @@ from measure import Measured, alternate, devices, row
 
 from augforge.devices import repeatable
 from augforge.plugin import has_bf16
-from augforge_gan.dcgan.examples import Conditions
-from augforge_gan.dcgan.game import DcganGame
 from augforge_gan.dcgan.options import DcganOptions
+from augforge_gan.dcgan.trainer import DcganTrainer
+from augforge_gan.dcgan.training_set import Conditions
 
 OPTIONS = DcganOptions(preset="pgan")
 RNG = np.random.default_rng(0)
@@ -18,12 +18,14 @@ PICTURES = RNG.integers(256, size=(512, 64, 64, 3), dtype=np.uint8)  # what they
 
 
 def compare(device):
-    game = DcganGame(OPTIONS, PICTURES, Conditions(np.zeros(512, int), np.zeros((512, 4), np.float32), []), device)
+    trainer = DcganTrainer(
+        OPTIONS, PICTURES, Conditions(np.zeros(512, int), np.zeros((512, 4), np.float32), []), device
+    )
     textbook, count = Textbook(PICTURES, device), 4 if device == "cpu" else 200
 
     @repeatable(device)
     def ours():
-        return [loss.item() for loss in game.step(RNG, 0).values()]
+        return [loss.item() for loss in trainer.step(RNG, 0).values()]
 
     steps = {"ours": ours, "theirs": lambda: textbook.step(OPTIONS.train.batch)}
 

@@ -19,11 +19,10 @@ from augforge.data.unlabelled import image_set
 from augforge.engine.fit_folder import STATE_FILE
 from augforge.engine.image_sets import Samples
 from augforge.images import encode
-from augforge.plugin import Draw
+from augforge.plugin import Draw, survival_score
 from augforge_gan.cyclegan.options import CycleGanOptions
 from augforge_gan.cyclegan.step import CycleGan
-from augforge_gan.cyclegan.survival import survival
-from augforge_gan.pictures import object_crop, usable_objects
+from augforge_gan.images import object_crop, usable_objects
 
 run, inception = Run(sys.argv[1]), Features("inception-tv", "cpu")
 
@@ -65,5 +64,7 @@ print(f"{n} a side")
 for name, sides in PAIRS.items():
     print(f"{name:50} {frechet_distance(*map(features, map(tuple, sides))):6.1f}")
 for name, made in (("frames", frames), ("frames without `restore`", translated(lab, "frames", "forward", False))):
-    scores = [survival(old.image, new.image, box) for old, new in zip(lab, made, strict=True) for box in old.boxes.xyxy]
+    scores = [
+        survival_score(old.image, new.image, box) for old, new in zip(lab, made, strict=True) for box in old.boxes.xyxy
+    ]
     print(f"{np.mean(np.array(scores) >= CycleGanOptions().survival):.1%} of {len(scores)} objects survive in {name}")

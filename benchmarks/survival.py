@@ -12,8 +12,8 @@ from measure import dataset
 from augforge.data.load import load, sample_of
 from augforge.data.options import DataOptions
 from augforge.images import decode
+from augforge.plugin import survival_score
 from augforge_gan.cyclegan.options import CycleGanOptions
-from augforge_gan.cyclegan.survival import survival
 
 
 def hazed(image, rng):
@@ -44,6 +44,6 @@ for name in ("screws", "deeptrash", "aquarium"):
         image = decode(record.read())
         for box in record.boxes.xyxy[:3]:
             changes = erased(image, box), moved(image, box, rng), image
-            scores.append([survival(image, hazed(each, rng), box) for each in changes])
+            scores.append([survival_score(image, hazed(each, rng), box) for each in changes])
     gone, shifted, tinted = (np.array(scores) < threshold).mean(axis=0)
     print(f"{name}: of {len(scores)} objects, it rejects {gone:.1%} erased, {shifted:.1%} moved, {tinted:.1%} tinted")

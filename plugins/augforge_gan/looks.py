@@ -18,7 +18,7 @@ def listed(value: Any) -> Any:
 Words = Annotated[list[Word], BeforeValidator(listed, json_schema_input_type=list[Word] | Word)]
 
 
-def measure(images: torch.Tensor) -> torch.Tensor:
+def measure_looks(images: torch.Tensor) -> torch.Tensor:
     """(N, 4): mean red, green and blue, and the log of local contrast."""
     small = adaptive_avg_pool2d(images.float(), 32)
     light = small.mean(1, keepdim=True) + 1
@@ -27,7 +27,7 @@ def measure(images: torch.Tensor) -> torch.Tensor:
     return torch.column_stack([small.mean((2, 3)), contrast.log()])
 
 
-def most(words: Sequence[Word], looks: np.ndarray, share: float) -> np.ndarray:
+def best_matches(words: Sequence[Word], looks: np.ndarray, share: float) -> np.ndarray:
     """The indices of the share of `looks` that best fits all the words."""
     red, green, blue, contrast = looks.T
     scores = {

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from augforge.plugin import Options
 
 
-class Schedule(Options):
+class TrainConfig(Options):
     default_steps: ClassVar[int]
 
     steps: int | None = Field(default=None, ge=1)
@@ -18,8 +18,8 @@ class Schedule(Options):
     """Passes over the training pictures."""
     batch: int
 
-    def total(self, pictures: int) -> int:
-        return self.steps or (self.epochs * math.ceil(pictures / self.batch) if self.epochs else self.default_steps)
+    def total(self, images: int) -> int:
+        return self.steps or (self.epochs * math.ceil(images / self.batch) if self.epochs else self.default_steps)
 
 
 class GanOptions(Options):

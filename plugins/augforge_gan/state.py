@@ -12,24 +12,24 @@ from augforge.plugin import array_text, text_array
 Network = TypeVar("Network", bound=nn.Module)
 
 
-def packed(settings: Mapping[str, Any], network: nn.Module, **arrays: np.ndarray) -> dict[str, np.ndarray]:
+def pack_state(settings: Mapping[str, Any], network: nn.Module, **arrays: np.ndarray) -> dict[str, np.ndarray]:
     weights = {f"network.{name}": value.cpu().contiguous().numpy() for name, value in network.state_dict().items()}
     return {"settings": text_array(settings), **weights, **arrays}
 
 
-def settings_of(state: Mapping[str, np.ndarray]) -> Any:
+def load_settings(state: Mapping[str, np.ndarray]) -> Any:
     return array_text(state["settings"])
 
 
-def network_of(state: Mapping[str, np.ndarray], build: Callable[[], Network], device: str) -> Network:
+def load_network(state: Mapping[str, np.ndarray], build: Callable[[], Network], device: str) -> Network:
     with torch.device("meta"):  # so that no weights are drawn from the global generator
         network = build()
     prefix = "network."
     weights = {name.removeprefix(prefix): torch.tensor(each) for name, each in state.items() if name.startswith(prefix)}
     network.load_state_dict(weights, assign=True)
-    return placed(network, device).eval().requires_grad_(False)
+    return to_channels_last(network, device).eval().requires_grad_(False)
 
 
-def placed(network: Network, device: str) -> Network:
+def to_channels_last(network: Network, device: str) -> Network:
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     return network

@@ -10,12 +10,14 @@ from torch import nn
 
 import augforge
 from augforge.images import decode
-from augforge.plugin import Sample
-from augforge_gan.cyclegan.networks import Residual, critics, generators
+from augforge.plugin import Boxes, Draw, Sample, survival_score
+from augforge_gan.cyclegan.colour_stats import colour_stats_of
+from augforge_gan.cyclegan.networks import Residual, discriminators, generators
 from augforge_gan.cyclegan.options import CycleGanOptions
-from augforge_gan.cyclegan.scale import at_own_size, working
+from augforge_gan.cyclegan.restore import restore_object
+from augforge_gan.cyclegan.scale import to_network_size, to_source_size
 from augforge_gan.cyclegan.step import CycleGan
-from augforge_gan.cyclegan.survival import restored, survival
+from augforge_gan.state import pack_state
 from helpers import ROW, pixels, recipe, rows, saved, write, yolo
 
 TINY = {"size": 32, "patch": 32, "width": 4, "blocks": 1, "train": {"steps": 2}}
@@ -31,12 +33,12 @@ def pictures(run, split="train"):
 
 def test_the_paper_preset_is_the_published_one():
     options = CycleGanOptions(preset="paper")
-    generator, critic = (build(options.model_dump())["to_target"] for build in (generators, critics))
-    counts = [sum(each.numel() for each in network.parameters()) for network in (generator, critic)]
+    generator, discriminator = (build(options.model_dump())["to_target"] for build in (generators, discriminators))
+    counts = [sum(each.numel() for each in network.parameters()) for network in (generator, discriminator)]
     assert counts == [11_378_179, 2_764_737]  # CycleGAN's ResNet-9 and 70x70 PatchGAN
     assert sum(isinstance(layer, Residual) for layer in generator.modules()) == 9
     assert sum(isinstance(layer, nn.InstanceNorm2d) for layer in generator.modules()) == 23
-    assert critic(torch.zeros(1, 3, 256, 256))[0].shape == (1, 1, 30, 30)
+    assert discriminator(torch.zeros(1, 3, 256, 256))[0].shape == (1, 1, 30, 30)
     train = options.train
     assert (options.size, options.patch, train.batch, train.lr) == (256, 256, 4, 2e-4)
     assert (train.cycle, train.identity, train.boxes) == (10, 0.5, 0)
@@ -88,23 +90,23 @@ def test_the_papers_training_learns_the_targets_colour():
 def test_the_default_target_is_the_murkiest_third_of_the_training_split():
     scenes = [Sample(pixels(seed) // (8 if seed % 3 == 0 else 1) + (99 if seed % 3 == 0 else 0)) for seed in range(9)]
     training = type("Training", (), {"samples": scenes, "image_sets": {}, "seed": 0})
-    source, target = CycleGan(CycleGanOptions(size=32))._sides(training)
+    source, target = CycleGan(CycleGanOptions(size=32))._domains(training)
     assert [each.image.std() < 15 for each in (*source, *target)] == [False] * 6 + [True] * 3
 
 
 @given(st.integers(3, 700), st.integers(3, 700), st.booleans())
 def test_a_translation_that_changes_nothing_returns_every_pixel_at_any_size(width, height, square):
     image = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
-    small = working(Sample(image), 64, square).image
+    small = to_network_size(Sample(image), 64, square).image
     assert min(small.shape[:2]) == 64
     assert not any(side % 8 for side in small.shape[:2])
-    assert np.array_equal(at_own_size(image, small, small), image)
+    assert np.array_equal(to_source_size(image, small, small), image)
 
 
 def test_detail_finer_than_the_networks_see_follows_a_change_of_contrast():
     image = (pixels(0, 1203, 801) * 0.7 + np.random.default_rng(0).integers(0, 70, (801, 1203, 1))).astype(np.uint8)
-    small = working(Sample(image), 64, False).image
-    assert abs(at_own_size(image, small, small // 2 + 60) - (image / 2 + 60)).mean() < 1
+    small = to_network_size(Sample(image), 64, False).image
+    assert abs(to_source_size(image, small, small // 2 + 60) - (image / 2 + 60)).mean() < 1
 
 
 def scene(seed, shift=0):
@@ -121,7 +123,7 @@ def test_an_object_survives_tint_and_haze_but_not_erasing_moving_or_vanishing(se
     kept, veil = rng.uniform(0.1, 0.8, 3), rng.uniform(20, 200, 3)
 
     def score(image, kept=kept):
-        return survival(scene(seed), (image * kept + veil * (1 - kept)).round().astype(np.uint8), box)
+        return survival_score(scene(seed), (image * kept + veil * (1 - kept)).round().astype(np.uint8), box)
 
     assert score(scene(seed)) > 0.95
     assert max(score(scene(seed, None)), score(scene(seed, 14)), score(scene(seed), 0.01)) < needed
@@ -145,8 +147,8 @@ def test_by_default_an_output_that_lost_an_object_is_rejected_and_counted(monkey
 def test_restore_puts_back_an_erased_object_and_changes_nothing_else():
     before, box = scene(0), np.array([40, 40, 80, 80])
     after = (scene(0, None) * (0.3, 0.6, 0.7) + 30).astype(np.uint8)
-    mended = restored(before, after, box)
-    assert survival(before, after, box) < 0.8 < survival(before, mended, box)
+    mended = restore_object(before, after, box)
+    assert survival_score(before, after, box) < 0.8 < survival_score(before, mended, box)
     assert np.abs(mended[40:80, 40:80].mean(axis=(0, 1)) - after[40:80, 40:80].mean(axis=(0, 1))).max() < 15
     mended[36:84, 36:84] = after[36:84, 36:84]
     assert (mended == after).all()
@@ -164,3 +166,17 @@ def test_a_missing_target_is_named_before_any_fit(capsys):
     with pytest.raises(augforge.UserError, match=r"steps\[1\]\.cyclegan: .*nowhere"):
         augforge.run(recipe({"cyclegan": TINY}, {"cyclegan": {"target": "./nowhere"}}))
     assert "Fitting" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("crops", [False, True])
+def test_scores_and_crowd_flags_stay_with_their_boxes_and_a_crowd_is_never_the_crop(crops):
+    options = CycleGanOptions(**TINY, crops=crops)
+    step, settings = CycleGan(options), options.model_dump(mode="json")
+    stats = colour_stats_of(pixels())[None]
+    step.load(pack_state(settings, generators(settings), to_target=stats, to_source=stats))
+    boxes = Boxes([[25, 0, 80, 40], [10, 10, 30, 30]], [1, 0], scores=[np.nan, 0.7], crowd=[True, False])
+    for seed in range(6):
+        made = step.apply(Sample(pixels(), boxes), Draw(seed))
+        assert made.width == (24 if crops else 80)
+        assert made.boxes.crowd.tolist() == [True, False]
+        np.testing.assert_array_equal(made.boxes.scores, boxes.scores)

@@ -8,12 +8,14 @@ from torch import nn
 
 import augforge
 from augforge.images import decode
+from augforge.plugin import Boxes, Sample
 from augforge_gan.dcgan.diffaugment import diffaugment
-from augforge_gan.dcgan.examples import Conditions
-from augforge_gan.dcgan.game import FAKE, REAL, DcganGame
-from augforge_gan.dcgan.networks import Critic, Generator
+from augforge_gan.dcgan.networks import Discriminator, Generator
 from augforge_gan.dcgan.options import DcganOptions
-from helpers import cli, rows, saved, write, yolo
+from augforge_gan.dcgan.step import Dcgan
+from augforge_gan.dcgan.trainer import FAKE, REAL, DcganTrainer
+from augforge_gan.dcgan.training_set import NO_CLASS, Conditions, training_set
+from helpers import cli, pixels, rows, saved, write, yolo
 
 TINY = {"size": 32, "width": 16, "train": {"steps": 2, "batch": 4}}
 
@@ -25,7 +27,7 @@ def made(count=40, data="data", **options):
 
 def test_the_pgan_preset_is_the_published_one():
     options = DcganOptions(preset="pgan")
-    game = DcganGame(options, np.zeros((2, 64, 64, 3), np.uint8), Conditions(np.zeros(2), None, []), "cpu")
+    trainer = DcganTrainer(options, np.zeros((2, 64, 64, 3), np.uint8), Conditions(np.zeros(2), None, []), "cpu")
 
     def shapes(network, kind):
         found = [layer for layer in network.modules() if isinstance(layer, kind)]
@@ -37,11 +39,11 @@ def test_the_pgan_preset_is_the_published_one():
 
     up = [(100, 512, 1, 0), (512, 256, 2, 1), (256, 128, 2, 1), (128, 64, 2, 1), (64, 3, 2, 1)]
     down = [(3, 64, 2, 1), (64, 128, 2, 1), (128, 256, 2, 1), (256, 512, 2, 1), (512, 1, 1, 0)]
-    assert (shapes(game.generator, nn.ConvTranspose2d), norms(game.generator)) == (up, [512, 256, 128, 64])
-    assert (shapes(game.critic, nn.Conv2d), norms(game.critic)) == (down, [128, 256, 512])
-    counts = [sum(each.numel() for each in network.parameters()) for network in game.optimisers]
+    assert (shapes(trainer.generator, nn.ConvTranspose2d), norms(trainer.generator)) == (up, [512, 256, 128, 64])
+    assert (shapes(trainer.discriminator, nn.Conv2d), norms(trainer.discriminator)) == (down, [128, 256, 512])
+    counts = [sum(each.numel() for each in network.parameters()) for network in trainer.optimisers]
     assert counts == [3_576_704, 2_765_568]
-    assert {(each.defaults["lr"], each.defaults["betas"][0]) for each in game.optimisers.values()} == {(2e-4, 0.5)}
+    assert {(each.defaults["lr"], each.defaults["betas"][0]) for each in trainer.optimisers.values()} == {(2e-4, 0.5)}
     assert (REAL, FAKE, options.condition, options.train.batch, options.train.total(1280)) == (0.9, 0.1, [], 128, 3000)
 
 
@@ -51,11 +53,11 @@ def test_the_recipes_values_win_over_a_presets():
 
 
 @pytest.mark.parametrize("size", [32, 64, 128, 256])
-def test_every_size_is_made_and_judged(size):
+def test_every_size_is_generated_and_scored(size):
     condition = torch.ones(2, 3)
     images = Generator(size, 4, 3)(torch.randn(2, 100), condition)
     assert images.shape == (2, 3, size, size)
-    assert Critic(size, 4, 3)(images, condition)[0].shape == (2,)
+    assert Discriminator(size, 4, 3)(images, condition)[0].shape == (2,)
 
 
 def test_diffaugment_changes_each_picture_and_passes_gradients():
@@ -153,3 +155,30 @@ def test_a_failed_training_stops_the_run(output, message, monkeypatch, tmp_path)
     with pytest.raises(augforge.UserError, match=message):
         made(size=32, width=8, train={"steps": len(message), "batch": 4})
     assert not (tmp_path / "runs/recipe/dataset").exists()
+
+
+def test_a_crowd_region_is_neither_cropped_nor_a_frames_class():
+    boxes = Boxes([[0, 0, 20, 20], [40, 0, 80, 40]], [0, 1], crowd=[False, True])
+    samples = [Sample(pixels(0), boxes), Sample(pixels(1), boxes[0]), Sample(pixels(2), boxes[1].replace(labels=[2]))]
+    assert training_set(samples, 32, True, 0).labels.tolist() == [0, 0]
+    assert training_set(samples, 32, False, 0).labels.tolist() == [0, 0, NO_CLASS]
+
+
+@pytest.mark.parametrize(
+    ("options", "reads"),
+    [({}, True), ({"condition": [], "crops": True}, True), ({"condition": "look"}, False), ({"preset": "pgan"}, False)],
+)
+def test_labels_are_read_only_for_crops_or_a_class_condition(options, reads):
+    assert Dcgan(DcganOptions(**options)).reads_labels() is reads
+
+
+def test_a_fit_that_reads_no_labels_makes_the_same_images_without_them():
+    yolo()
+    options = TINY | {"condition": "look", "count": 4}
+    labelled = [row["image"]["bytes"] for row in rows(made(**options))]
+    unlabelled = rows(made(data={"path": "data/images/train", "format": "images"}, **options))
+    assert [row["image"]["bytes"] for row in unlabelled] == labelled
+
+
+def test_the_generators_weights_keep_the_names_that_stored_fits_have():
+    assert {name.partition(".")[0] for name in Generator(32, 4, 3).state_dict()} == {"layers", "norms", "steering"}

@@ -22,9 +22,9 @@ STEPS = {
     "cyclegan": {"size": 32, "width": 4, "blocks": 1, "train": {"steps": 12}},
 }
 KILLED = """
-import os, signal, augforge.cli, augforge_gan.loop as loop
-loop.CHECKPOINT_S, save = 0, loop._save
-loop._save = lambda game, taken, path: os.kill(os.getpid(), signal.SIGKILL) if taken == 7 else save(game, taken, path)
+import os, signal, augforge.cli, augforge_gan.trainer as trainer
+trainer.CHECKPOINT_S, save = 0, trainer._save
+trainer._save = lambda gan, step, path: os.kill(os.getpid(), signal.SIGKILL) if step == 7 else save(gan, step, path)
 augforge.cli.main()
 """
 
@@ -66,7 +66,7 @@ def test_a_truncated_checkpoint_and_a_torn_loss_line_start_the_fit_again(cache):
     key = json.loads((fit_of("first") / "fit.json").read_text())["key"]
     shutil.rmtree(cache / "fits" / key)
     half = (fit_of("first") / "state.safetensors").read_bytes()[:2000]
-    write({"scratch/checkpoint.safetensors": half, "history/losses.jsonl": '[1, {"cri'}, cache / "fitting" / key)
+    write({"scratch/checkpoint.safetensors": half, "history/losses.jsonl": '[1, {"dis'}, cache / "fitting" / key)
     assert rows(augforge.run(content("dcgan") | {"seed": 12}, out="again", workers=1)) == rows(first)
     assert "<polyline" in Path("again/report.html").read_text()
 

@@ -1,4 +1,8 @@
-"""Generators take pictures, their palettes, the wanted palettes and a source of noise. Critics give maps of scores."""
+"""The CycleGAN's networks.
+
+A generator takes images, their colour statistics, the target's statistics and a source of noise.
+A discriminator gives maps of scores.
+"""
 
 from collections.abc import Mapping
 from itertools import pairwise
@@ -9,12 +13,12 @@ import torch
 from torch import nn
 from torch.nn.functional import avg_pool2d, interpolate, leaky_relu
 
-from augforge_gan.cyclegan.palette import CODE, coloured, whitened, with_code
-from augforge_gan.feature_critic import FeatureCritic
-from augforge_gan.loop import normal
+from augforge_gan.cyclegan.colour_stats import COLOUR_PLANES, recolour, whiten, with_colour_planes
+from augforge_gan.feature_discriminator import FeatureDiscriminator
+from augforge_gan.trainer import normal
 
 DIRECTIONS = ("to_target", "to_source")
-NOISE = 4  # channels
+NOISE_CHANNELS = 4
 
 
 class Residual(nn.Sequential):
@@ -22,11 +26,11 @@ class Residual(nn.Sequential):
         return features + super().forward(features)
 
 
-def _normed(layer: Any) -> list[nn.Module]:
+def _with_norm_and_relu(layer: Any) -> list[nn.Module]:
     return [layer, nn.InstanceNorm2d(layer.out_channels), nn.ReLU()]
 
 
-def _published_start(network: nn.Module) -> None:
+def _init_normal(network: nn.Module) -> None:
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
             nn.init.normal_(layer.weight, 0, 0.02)
@@ -38,29 +42,32 @@ class PaperGenerator(nn.Module):
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
 
-        def mirrored(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
+        def reflect_conv(inputs: int, outputs: int, kernel: int) -> nn.Conv2d:
             return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, padding_mode="reflect")
 
         deep = 4 * width
         self.layers = nn.Sequential(
-            *_normed(mirrored(3, width, 7)),
-            *_normed(nn.Conv2d(width, 2 * width, 3, 2, 1)),
-            *_normed(nn.Conv2d(2 * width, deep, 3, 2, 1)),
+            *_with_norm_and_relu(reflect_conv(3, width, 7)),
+            *_with_norm_and_relu(nn.Conv2d(width, 2 * width, 3, 2, 1)),
+            *_with_norm_and_relu(nn.Conv2d(2 * width, deep, 3, 2, 1)),
             *(
-                Residual(*_normed(mirrored(deep, deep, 3)), *_normed(mirrored(deep, deep, 3))[:2])
+                Residual(
+                    *_with_norm_and_relu(reflect_conv(deep, deep, 3)),
+                    *_with_norm_and_relu(reflect_conv(deep, deep, 3))[:2],
+                )
                 for _ in range(blocks)
             ),
-            *_normed(nn.ConvTranspose2d(deep, 2 * width, 3, 2, 1, 1)),
-            *_normed(nn.ConvTranspose2d(2 * width, width, 3, 2, 1, 1)),
-            mirrored(width, 3, 7),
+            *_with_norm_and_relu(nn.ConvTranspose2d(deep, 2 * width, 3, 2, 1, 1)),
+            *_with_norm_and_relu(nn.ConvTranspose2d(2 * width, width, 3, 2, 1, 1)),
+            reflect_conv(width, 3, 7),
         )
-        _published_start(self)
+        _init_normal(self)
 
     def forward(self, images: torch.Tensor, *_: Any) -> torch.Tensor:
         return self.layers(images).float().tanh()
 
 
-class PaperCritic(nn.Module):
+class PaperDiscriminator(nn.Module):
     """The 70x70 PatchGAN."""
 
     def __init__(self, width: int) -> None:
@@ -70,29 +77,29 @@ class PaperCritic(nn.Module):
             convolution = nn.Conv2d(factor * width, 2 * factor * width, 4, stride, 1)
             self.layers.extend([convolution, nn.InstanceNorm2d(2 * factor * width), nn.LeakyReLU(0.2)])
         self.layers.append(nn.Conv2d(8 * width, 1, 4, 1, 1))
-        _published_start(self)
+        _init_normal(self)
 
     def forward(self, images: torch.Tensor) -> list[torch.Tensor]:
         return [self.layers(images).float()]
 
 
-def _variance_keeping_start(network: nn.Module) -> None:
+def _init_kaiming(network: nn.Module) -> None:
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d):
             nn.init.kaiming_normal_(layer.weight, 0.2)
 
 
-def _levelled(features: torch.Tensor) -> torch.Tensor:
-    """Each pixel's channels at unit size, which keeps a training stable."""
+def _pixel_norm(features: torch.Tensor) -> torch.Tensor:
+    """Scales each pixel's feature vector to unit RMS, which keeps a training stable."""
     return features * (features.square().mean(1, keepdim=True) + 1e-3).rsqrt()
 
 
-def _doubled(features: torch.Tensor) -> torch.Tensor:
+def _upsample(features: torch.Tensor) -> torch.Tensor:
     return interpolate(features, scale_factor=2, mode="bilinear")
 
 
 class SmallGenerator(nn.Module):
-    """Swaps the palette exactly, and in between learns what to keep of the picture and what to add.
+    """A U-Net between whitening and recolouring. It predicts a residual, and gains for low and high frequencies.
 
     It normalises nothing across the picture, so a patch and a whole frame are treated alike.
     """
@@ -100,35 +107,38 @@ class SmallGenerator(nn.Module):
     def __init__(self, width: int, blocks: int) -> None:
         super().__init__()
         deep = 4 * width
+        # Stored fits hold these attribute names. inlet feeds the residual blocks, and narrow halves the channels.
         self.down = nn.ModuleList(nn.Conv2d(*pair, 4, 2, 1) for pair in pairwise([3, width, 2 * width, deep]))
-        self.inlet = nn.Conv2d(deep + NOISE + CODE, deep, 1)
-        closing = [nn.Conv2d(deep, deep, 3, 1, 1) for _ in range(blocks)]
-        self.blocks = nn.Sequential(*(Residual(nn.Conv2d(deep, deep, 3, 1, 1), nn.LeakyReLU(0.2), e) for e in closing))
+        self.inlet = nn.Conv2d(deep + NOISE_CHANNELS + COLOUR_PLANES, deep, 1)
+        last_convs = [nn.Conv2d(deep, deep, 3, 1, 1) for _ in range(blocks)]
+        self.blocks = nn.Sequential(
+            *(Residual(nn.Conv2d(deep, deep, 3, 1, 1), nn.LeakyReLU(0.2), last) for last in last_convs)
+        )
         self.narrow = nn.ModuleList(nn.Conv2d(2 * each, each, 3, 1, 1) for each in (2 * width, width))
-        self.up = nn.ModuleList(nn.Conv2d(each + NOISE, each, 3, 1, 1) for each in (2 * width, width))
+        self.up = nn.ModuleList(nn.Conv2d(each + NOISE_CHANNELS, each, 3, 1, 1) for each in (2 * width, width))
         self.outlet = nn.Conv2d(width, 5, 3, 1, 1)
-        _variance_keeping_start(self)
-        for layer in (*closing, self.outlet):
+        _init_kaiming(self)
+        for layer in (*last_convs, self.outlet):
             nn.init.zeros_(layer.weight)
 
     def forward(
-        self, images: torch.Tensor, given: torch.Tensor, wanted: torch.Tensor, rng: np.random.Generator
+        self, images: torch.Tensor, own_stats: torch.Tensor, target_stats: torch.Tensor, rng: np.random.Generator
     ) -> torch.Tensor:
-        def noisy(features: torch.Tensor) -> torch.Tensor:
-            noise = normal(rng, (len(features), *features.shape[2:], NOISE), features.device)
+        def with_noise(features: torch.Tensor) -> torch.Tensor:
+            noise = normal(rng, (len(features), *features.shape[2:], NOISE_CHANNELS), features.device)
             return torch.cat([features, noise.permute(0, 3, 1, 2).to(features.dtype)], 1)
 
-        levels = [plain := whitened(images, given)]
+        skips = [whitened := whiten(images, own_stats)]
         for layer in self.down:
-            levels.append(leaky_relu(layer(levels[-1]), 0.2))
-        features = self.blocks(leaky_relu(self.inlet(with_code(noisy(levels[3]), wanted)), 0.2))
-        for narrow, up, skip in zip(self.narrow, self.up, levels[2:0:-1], strict=True):
-            features = _doubled(narrow(_levelled(features))) + skip
-            features = leaky_relu(_levelled(up(noisy(features))), 0.2)
-        chosen = _doubled(self.outlet(features).float().tanh())
-        added, keep_shading, keep_detail = 3 * chosen[:, :3], 1 + chosen[:, 3:4], 1 + chosen[:, 4:]
-        shading = interpolate(avg_pool2d(plain, 8), scale_factor=8, mode="bilinear")
-        return coloured(keep_shading * shading + keep_detail * (plain - shading) + added, wanted)
+            skips.append(leaky_relu(layer(skips[-1]), 0.2))
+        features = self.blocks(leaky_relu(self.inlet(with_colour_planes(with_noise(skips[3]), target_stats)), 0.2))
+        for narrow, up, skip in zip(self.narrow, self.up, skips[2:0:-1], strict=True):
+            features = _upsample(narrow(_pixel_norm(features))) + skip
+            features = leaky_relu(_pixel_norm(up(with_noise(features))), 0.2)
+        outputs = _upsample(self.outlet(features).float().tanh())
+        added, low_gain, high_gain = 3 * outputs[:, :3], 1 + outputs[:, 3:4], 1 + outputs[:, 4:]
+        low_pass = interpolate(avg_pool2d(whitened, 8), scale_factor=8, mode="bilinear")
+        return recolour(low_gain * low_pass + high_gain * (whitened - low_pass) + added, target_stats)
 
 
 def generators(settings: Mapping[str, Any]) -> nn.ModuleDict:
@@ -136,6 +146,6 @@ def generators(settings: Mapping[str, Any]) -> nn.ModuleDict:
     return nn.ModuleDict({name: kind(settings["width"], settings["blocks"]) for name in DIRECTIONS})
 
 
-def critics(settings: Mapping[str, Any]) -> nn.ModuleDict:
-    kind = PaperCritic if settings["preset"] == "paper" else FeatureCritic
+def discriminators(settings: Mapping[str, Any]) -> nn.ModuleDict:
+    kind = PaperDiscriminator if settings["preset"] == "paper" else FeatureDiscriminator
     return nn.ModuleDict({name: kind(settings["width"]) for name in DIRECTIONS})

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from augforge.plugin import Options
 from augforge_gan.looks import Words
-from augforge_gan.options import GanOptions, Schedule
+from augforge_gan.options import GanOptions, TrainConfig
 
 
 class Target(Options):
@@ -30,7 +30,7 @@ def _bare_path(value: Any) -> Any:
     return {"path": value} if isinstance(value, str) else value
 
 
-class CycleGanSchedule(Schedule):
+class CycleGanTrainConfig(TrainConfig):
     default_steps = 2000
 
     batch: int = Field(default=2, ge=1)
@@ -42,7 +42,7 @@ class CycleGanSchedule(Schedule):
     identity: float = Field(default=0, ge=0)
     """The weight of the L1 loss on a picture that needs no translation, as a share of cycle."""
     boxes: float = Field(default=6, ge=0)
-    """The weight of the loss that keeps the structure inside boxes. Above 0, the critics also overlook boxes."""
+    """The weight of the loss that keeps the structure inside boxes. Above 0, the discriminators also ignore boxes."""
 
 
 class CycleGanOptions(GanOptions):
@@ -75,5 +75,5 @@ class CycleGanOptions(GanOptions):
     """Reject an output if an object's structure correlates less than this with its source's."""
     restore: float = Field(default=0, ge=0, le=1)
     """Before that, put back the strong structure of an object that correlates less than this, in the new colours."""
-    train: CycleGanSchedule = CycleGanSchedule()
+    train: CycleGanTrainConfig = CycleGanTrainConfig()
     """Without steps or epochs, it takes 2,000 steps."""

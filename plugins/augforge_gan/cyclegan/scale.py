@@ -1,31 +1,36 @@
-"""Between a picture's own size and the networks'. They see the whole frame at once, so there are no seams."""
+"""Resize to the networks' resolution and back. They see the whole frame at once, so there are no seams."""
+
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from augforge.plugin import Sample
-from augforge_gan.pictures import resized
+from augforge_gan.images import resized
 
 MAX_ASPECT = 4
-WEAK = 1.0  # grey levels, squared: structure too faint to say what became of it
+MIN_VARIANCE = 1.0  # grey levels, squared: structure too faint to say what became of it
 
 
-def working(sample: Sample, size: int, square: bool) -> Sample:
+def to_network_size(sample: Sample, size: int, square: bool) -> Sample:
     sides = np.array([sample.width, sample.height])
     aspect = np.minimum(sides / sides.min(), 1 if square else MAX_ASPECT)
     width, height = (np.round(aspect * size / 8) * 8).astype(int).tolist()
     boxes = sample.boxes and sample.boxes.moved(sample.boxes.xyxy * np.tile((width, height) / sides, 2))
-    return Sample(resized(sample.image, width, height), boxes)
+    return replace(sample, image=resized(sample.image, width, height), boxes=boxes)
 
 
-def at_own_size(source: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """`after`, with the detail that `before` is too small for, wherever the next coarser detail was kept."""
+def to_source_size(source: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """Upsample `after`, and add the source's high frequencies that downsampling to `before` lost.
+
+    Their gain is what the translation did locally to the next lower band.
+    """
     height, width = source.shape[:2]
     before, after = before.astype(np.float32), after.astype(np.float32)
     old, new = (each - cv2.GaussianBlur(each, (0, 0), 1.5) for each in (before, after))
-    usual = np.sqrt((after.var(axis=(0, 1)) + WEAK) / (before.var(axis=(0, 1)) + WEAK))
-    shared, total = (cv2.GaussianBlur(old * each, (0, 0), 2) for each in (new, old))
-    gain = np.clip((shared + WEAK * usual) / (total + WEAK), -2, 2)
+    global_gain = np.sqrt((after.var(axis=(0, 1)) + MIN_VARIANCE) / (before.var(axis=(0, 1)) + MIN_VARIANCE))
+    covariance, variance = (cv2.GaussianBlur(old * each, (0, 0), 2) for each in (new, old))
+    gain = np.clip((covariance + MIN_VARIANCE * global_gain) / (variance + MIN_VARIANCE), -2, 2)
     result = source - resized(before, width, height)
     result *= resized(gain, width, height)
     result += resized(after, width, height)

@@ -6,19 +6,31 @@ from typing import Any
 import numpy as np
 import torch
 
-from augforge.plugin import Draw, ImageSet, OptionError, Outline, Sample, Trainable, Training, Transform, UserError
+from augforge.plugin import (
+    Draw,
+    ImageSet,
+    OptionError,
+    Outline,
+    Sample,
+    Trainable,
+    Training,
+    Transform,
+    UserError,
+    labelled_regions,
+    survival_score,
+)
+from augforge_gan.cyclegan.colour_stats import colour_stats_of
 from augforge_gan.cyclegan.domain import Domain
-from augforge_gan.cyclegan.game import CycleGanGame
 from augforge_gan.cyclegan.networks import DIRECTIONS, generators
 from augforge_gan.cyclegan.options import CycleGanOptions
-from augforge_gan.cyclegan.palette import palette_of
-from augforge_gan.cyclegan.scale import at_own_size, working
-from augforge_gan.cyclegan.survival import restored, survival
-from augforge_gan.feature_critic import backbone_weights
-from augforge_gan.looks import measure, most
-from augforge_gan.loop import play
-from augforge_gan.pictures import gathered, object_crop, to_pixels, to_tensor, usable_objects
-from augforge_gan.state import network_of, packed, settings_of
+from augforge_gan.cyclegan.restore import restore_object
+from augforge_gan.cyclegan.scale import to_network_size, to_source_size
+from augforge_gan.cyclegan.trainer import CycleGanTrainer
+from augforge_gan.feature_discriminator import backbone_weights
+from augforge_gan.images import collect_within_memory, object_crop, to_pixels, to_tensor, usable_objects
+from augforge_gan.looks import best_matches, measure_looks
+from augforge_gan.state import load_network, load_settings, pack_state
+from augforge_gan.trainer import train_gan
 
 ROUTES = {"forward": DIRECTIONS[:1], "reverse": DIRECTIONS[1:], "round-trip": DIRECTIONS}
 
@@ -53,38 +65,40 @@ class CycleGan(Trainable, Transform):
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         options = self.options
-        sides = self._sides(training)
-        if not all(sides):
+        domains = self._domains(training)
+        if not all(domains):
             raise UserError(f"it needs at least 2 {'objects' if options.crops else 'images'} to learn from.")
         patch = min(options.patch, options.size)
-        source, target = (Domain(each, patch, options.preset == "paper", self.device) for each in sides)
+        source, target = (Domain(each, patch, options.preset == "paper", self.device) for each in domains)
         with Draw(training.seed).seeded_torch():
-            game = CycleGanGame(options, source, target, self.device)
-        play(game, training, options.train.total(max(map(len, sides))))
-        return packed(self.fit_options(), game.average, to_target=target.palettes, to_source=source.palettes)
+            trainer = CycleGanTrainer(options, source, target, self.device)
+        train_gan(trainer, training, options.train.total(max(map(len, domains))))
+        return pack_state(
+            self.fit_options(), trainer.ema_generator, to_target=target.colour_stats, to_source=source.colour_stats
+        )
 
-    def _sides(self, training: Training) -> tuple[list[Sample], list[Sample]]:
-        source = self._pictures(training.samples, self.options.crops, training.seed)
-        outside = training.image_sets.get("target")
-        pool = source if outside is None else self._pictures(outside, False, training.seed)
-        if not pool or not (words := self.options.target.look or (["murky"] if outside is None else [])):
+    def _domains(self, training: Training) -> tuple[list[Sample], list[Sample]]:
+        source = self._training_images(training.samples, self.options.crops, training.seed)
+        target_set = training.image_sets.get("target")
+        pool = source if target_set is None else self._training_images(target_set, False, training.seed)
+        if not pool or not (words := self.options.target.look or (["murky"] if target_set is None else [])):
             return source, pool
-        looks = torch.cat([measure(to_tensor(each.image[None])) for each in pool]).numpy()
-        target = [pool[index] for index in most(words, looks, self.options.target.share)]
+        looks = torch.cat([measure_looks(to_tensor(each.image[None])) for each in pool]).numpy()
+        target = [pool[index] for index in best_matches(words, looks, self.options.target.share)]
         taken = set(target)
         return [each for each in source if each not in taken], target
 
-    def _pictures(self, samples: Sequence[Sample], crops: bool, seed: int) -> list[Sample]:
+    def _training_images(self, samples: Sequence[Sample], crops: bool, seed: int) -> list[Sample]:
         def cut(sample: Sample) -> list[Sample]:
             parts = [object_crop(sample, index) for index in usable_objects(sample)] if crops else [sample]
-            return [working(part, self.options.size, crops) for part in parts]
+            return [to_network_size(part, self.options.size, crops) for part in parts]
 
-        return gathered(samples, cut, seed)
+        return collect_within_memory(samples, cut, seed)
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.settings = settings_of(state)
-        self.generators = network_of(state, lambda: generators(self.settings), self.device)
-        self.palettes = {name: torch.tensor(state[name], device=self.device) for name in DIRECTIONS}
+        self.settings = load_settings(state)
+        self.generators = load_network(state, lambda: generators(self.settings), self.device)
+        self.colour_stats = {name: torch.tensor(state[name], device=self.device) for name in DIRECTIONS}
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         if self.settings["crops"]:
@@ -92,17 +106,15 @@ class CycleGan(Trainable, Transform):
                 draw.reject("it has no object to crop")
                 return sample
             sample = object_crop(sample, int(draw.rng.choice(objects)))
-        small = working(sample, self.settings["size"], self.settings["crops"]).image
-        image = at_own_size(sample.image, small, self._translate(small, draw))
-        boxes = list(sample.boxes.xyxy) if sample.boxes else []
+        small = to_network_size(sample, self.settings["size"], self.settings["crops"]).image
+        image = to_source_size(sample.image, small, self._translate(small, draw))
         if self.options.restore:
-            faded = [box for box in boxes if survival(sample.image, image, box) < self.options.restore]
+            boxes = list(sample.boxes.xyxy) if sample.boxes else []
+            faded = [box for box in boxes if survival_score(sample.image, image, box) < self.options.restore]
             for box in faded:
-                image = restored(sample.image, image, box)
+                image = restore_object(sample.image, image, box)
             draw.record(restored=len(faded))
-        scores = [survival(sample.image, image, box) for box in boxes]
-        if sample.boxes is None and sample.label is not None:  # its label is about the whole picture
-            scores = [survival(sample.image, image, np.array([0, 0, sample.width, sample.height]))]
+        scores = [survival_score(sample.image, image, box) for box in labelled_regions(sample).xyxy]
         draw.record(direction=self.options.direction, least_survival=min(scores, default=None))
         if min(scores, default=1) < self.options.survival:
             draw.reject("an object did not survive the translation")
@@ -110,9 +122,14 @@ class CycleGan(Trainable, Transform):
 
     @torch.no_grad()
     def _translate(self, image: np.ndarray, draw: Draw) -> np.ndarray:
-        images, own = to_tensor(image[None], self.device), torch.tensor(palette_of(image)[None], device=self.device)
-        given = own
+        images, own = (
+            to_tensor(image[None], self.device),
+            torch.tensor(colour_stats_of(image)[None], device=self.device),
+        )
+        own_stats = own
         for leg, name in enumerate(ROUTES[self.options.direction]):
-            wanted = own if leg else self.palettes[name][None, draw.rng.integers(len(self.palettes[name]))]
-            images, given = self.generators[name](images, given, wanted, draw.rng), wanted
+            target_stats = (
+                own if leg else self.colour_stats[name][None, draw.rng.integers(len(self.colour_stats[name]))]
+            )
+            images, own_stats = self.generators[name](images, own_stats, target_stats, draw.rng), target_stats
         return to_pixels(images)[0]

@@ -1,16 +1,17 @@
-"""The networks, at any size. With no condition, Generator and Critic are PGAN's."""
+"""The networks, at any size. With no condition, Generator and Discriminator are PGAN's."""
 
 from itertools import pairwise
+from typing import cast
 
 import torch
 from torch import nn
 from torch.nn.functional import avg_pool2d, leaky_relu
 
-from augforge_gan.feature_critic import FeatureCritic
+from augforge_gan.feature_discriminator import FeatureDiscriminator
 
 LATENT = 100
 THUMBNAIL = 16
-TEXTURE_GRADIENT = 0.05  # it is some 30 times the layout's, and would drown that out
+TEXTURE_GRADIENT = 0.05  # scales the texture's gradient, which is some 30 times the layout's
 
 
 def _widths(size: int, width: int) -> list[int]:
@@ -26,8 +27,19 @@ def _initialise(network: nn.Module) -> None:
             nn.init.zeros_(layer.weight)
 
 
+class FiLM(nn.Linear):
+    """Feature-wise linear modulation (Perez et al., 2018): the condition scales and shifts every channel."""
+
+    def __init__(self, conditions: int, channels: int) -> None:
+        super().__init__(conditions, 2 * channels, bias=False)
+
+    def modulate(self, features: torch.Tensor, condition: torch.Tensor) -> torch.Tensor:
+        scale, shift = self(condition)[..., None, None].chunk(2, 1)
+        return torch.addcmul(shift, features, 1 + scale)
+
+
 class Generator(nn.Module):
-    """The condition scales and shifts every channel. Among the 100 latent values, it would be drowned out."""
+    """Conditioned by FiLM. Appended to the 100 latent values, the condition would be drowned out."""
 
     def __init__(self, size: int, width: int, conditions: int) -> None:
         super().__init__()
@@ -35,7 +47,8 @@ class Generator(nn.Module):
         self.layers = nn.ModuleList([nn.ConvTranspose2d(LATENT, widths[0], 4, 1, 0, bias=False)])
         self.layers.extend(nn.ConvTranspose2d(*pair, 4, 2, 1, bias=False) for pair in pairwise([*widths, 3]))
         self.norms = nn.ModuleList(map(nn.BatchNorm2d, widths))
-        self.steering = nn.ModuleList(nn.Linear(conditions, 2 * each, bias=False) for each in widths if conditions)
+        # Stored fits hold the FiLM layers' weights under this name.
+        self.steering = nn.ModuleList(FiLM(conditions, each) for each in widths if conditions)
         _initialise(self)
 
     def forward(self, latent: torch.Tensor, condition: torch.Tensor) -> torch.Tensor:
@@ -43,14 +56,13 @@ class Generator(nn.Module):
         for index, norm in enumerate(self.norms):
             features = norm(self.layers[index](features).contiguous(memory_format=torch.channels_last))
             if self.steering:
-                scale, shift = self.steering[index](condition)[..., None, None].chunk(2, 1)
-                features = torch.addcmul(shift, features, 1 + scale)
+                features = cast(FiLM, self.steering[index]).modulate(features, condition)
             features = features.relu()
         return self.layers[-1](features).float().tanh()
 
 
-class Critic(nn.Module):
-    """Gives logits: the published sigmoid is part of the loss. A condition enters by projection."""
+class Discriminator(nn.Module):
+    """Gives logits: the published sigmoid is part of the loss. It is conditioned by projection."""
 
     def __init__(self, size: int, width: int, conditions: int) -> None:
         super().__init__()
@@ -59,25 +71,25 @@ class Critic(nn.Module):
         self.norms = nn.ModuleList(
             nn.BatchNorm2d(each) if index else nn.Identity() for index, each in enumerate(widths)
         )
-        self.verdict = nn.Conv2d(widths[-1], 1, 4, 1, 0, bias=False)
+        self.head = nn.Conv2d(widths[-1], 1, 4, 1, 0, bias=False)
         self.projection = nn.Linear(conditions, widths[-1], bias=False) if conditions else None
         _initialise(self)
 
     def forward(self, images: torch.Tensor, condition: torch.Tensor) -> list[torch.Tensor]:
         for layer, norm in zip(self.layers, self.norms, strict=True):
             images = leaky_relu(norm(layer(images)), 0.2)
-        logits = self.verdict(images).flatten().float()
+        logits = self.head(images).flatten().float()
         if self.projection:
             logits = logits + (self.projection(condition) * images.float().sum((2, 3))).sum(1)
         return [logits]
 
 
-class SmallCritic(nn.Module):
-    """Pretrained features judge texture. A thumbnail judges the layout, which they would let collapse."""
+class SmallDiscriminator(nn.Module):
+    """Scores texture on pretrained features, and layout on a thumbnail. With features alone, layouts collapse."""
 
     def __init__(self, width: int, conditions: int) -> None:
         super().__init__()
-        self.texture, self.layout = FeatureCritic(width, conditions), Critic(THUMBNAIL, width, conditions)
+        self.texture, self.layout = FeatureDiscriminator(width, conditions), Discriminator(THUMBNAIL, width, conditions)
 
     def forward(self, images: torch.Tensor, condition: torch.Tensor) -> list[torch.Tensor]:
         thumbnails = avg_pool2d(images, images.shape[2] // THUMBNAIL)

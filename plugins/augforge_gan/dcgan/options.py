@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from augforge_gan.looks import Words, listed
-from augforge_gan.options import GanOptions, Schedule
+from augforge_gan.options import GanOptions, TrainConfig
 
 Kind = Literal["class", "look"]
 
 
-class DcganSchedule(Schedule):
+class DcganTrainConfig(TrainConfig):
     default_steps = 4000
 
     batch: int = Field(default=16, ge=2)
@@ -39,5 +39,5 @@ class DcganOptions(GanOptions):
     """Make only these classes, in equal shares. The default follows the data."""
     look: Words = []
     """Make only the third of the training looks that best fits these words."""
-    train: DcganSchedule = DcganSchedule()
+    train: DcganTrainConfig = DcganTrainConfig()
     """Without steps or epochs, it takes 4,000 steps."""

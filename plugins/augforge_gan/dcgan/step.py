@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from augforge.plugin import Draw, OptionError, Outline, Sample, Sampler, Trainable, Training, suggest
-from augforge_gan.dcgan.examples import NO_CLASS, Conditions, examples
-from augforge_gan.dcgan.game import DcganGame
 from augforge_gan.dcgan.networks import LATENT, Generator
 from augforge_gan.dcgan.options import DcganOptions
-from augforge_gan.feature_critic import backbone_weights
-from augforge_gan.looks import most
-from augforge_gan.loop import normal, play
-from augforge_gan.pictures import to_pixels
-from augforge_gan.state import network_of, packed, settings_of
+from augforge_gan.dcgan.trainer import DcganTrainer
+from augforge_gan.dcgan.training_set import NO_CLASS, Conditions, training_set
+from augforge_gan.feature_discriminator import backbone_weights
+from augforge_gan.images import to_pixels
+from augforge_gan.looks import best_matches
+from augforge_gan.state import load_network, load_settings, pack_state
+from augforge_gan.trainer import normal, train_gan
 
 
 class Dcgan(Trainable, Sampler):
@@ -31,6 +31,9 @@ class Dcgan(Trainable, Sampler):
 
     def fit_options(self) -> Any:
         return self.options.model_dump(mode="json", exclude={"classes", "look", "weights"})
+
+    def reads_labels(self) -> bool:
+        return self.options.crops or "class" in self.options.condition
 
     def prepare(self, outline: Outline) -> None:
         for name in self.options.classes:
@@ -50,31 +53,32 @@ class Dcgan(Trainable, Sampler):
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         options = self.options
-        pictures, labels, looks, labels_are_whole = examples(
+        images, labels, looks, labels_describe_images = training_set(
             training.samples, options.size, options.crops, training.seed
         )
         conditions = Conditions(labels, looks, options.condition)
         self._pools(conditions, self.classes)  # a class without examples is refused before the wait
         with Draw(training.seed).seeded_torch():
-            game = DcganGame(options, pictures, conditions, self.device)
-        play(game, training, options.train.total(len(pictures)))
-        labelled = "class" in options.condition and labels_are_whole
-        settings = self.fit_options() | {"classes": list(self.classes), "labelled": labelled}
-        return packed(settings, game.finished(), labels=labels, looks=looks)
+            trainer = DcganTrainer(options, images, conditions, self.device)
+        train_gan(trainer, training, options.train.total(len(images)))
+        labelled = "class" in options.condition and labels_describe_images
+        classes = list(self.classes) if self.reads_labels() else []
+        settings = self.fit_options() | {"classes": classes, "labelled": labelled}
+        return pack_state(settings, trainer.final_generator(), labels=labels, looks=looks)
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.settings = settings = settings_of(state)
+        self.settings = settings = load_settings(state)
         self._check_request(settings["condition"])
         self.conditions = Conditions(state["labels"], state["looks"], settings["condition"])
         self.pools = self._pools(self.conditions, settings["classes"])
         for label in np.unique(state["labels"][np.concatenate(self.pools)]) if settings["labelled"] else ():
             if label != NO_CLASS and (name := settings["classes"][label]) not in self.classes:
                 raise OptionError(f'the fit makes "{name}", which this data lacks. Choose `classes`.', ("weights",))
-        shape = settings["size"], settings["width"], self.conditions.coded(np.arange(1)).shape[1]
-        self.generator = network_of(state, lambda: Generator(*shape), self.device)
+        shape = settings["size"], settings["width"], self.conditions.vectors(np.arange(1)).shape[1]
+        self.generator = load_network(state, lambda: Generator(*shape), self.device)
 
     def _pools(self, conditions: Conditions, names: Sequence[str]) -> list[np.ndarray]:
-        """For each class that was asked for, the examples whose conditions may be borrowed."""
+        """For each class that was asked for, the training images whose conditions it may sample with."""
         pools = []
         for name in self.options.classes:
             pools.append(np.flatnonzero(conditions.labels == names.index(name)) if name in names else np.arange(0))
@@ -85,15 +89,16 @@ class Dcgan(Trainable, Sampler):
                 )
         pools = pools or [np.arange(len(conditions.labels))]
         words = self.options.look
-        return [pool[most(words, conditions.looks[pool], 1 / 3)] for pool in pools] if words else pools
+        return [pool[best_matches(words, conditions.looks[pool], 1 / 3)] for pool in pools] if words else pools
 
     @torch.no_grad()
     def sample(self, draws: Sequence[Draw]) -> list[Sample]:
         chosen = np.array([draw.rng.choice(self.pools[draw.rng.integers(len(self.pools))]) for draw in draws])
         latent = torch.stack([normal(draw.rng, (LATENT,), self.device) for draw in draws])
-        images = to_pixels(self.generator(latent, self.conditions.coded(chosen).to(self.device)))
+        images = to_pixels(self.generator(latent, self.conditions.vectors(chosen).to(self.device)))
         return [
-            Sample(image, None, label) for image, label in zip(images, map(self._label, chosen, draws), strict=True)
+            Sample(image=image, label=label)
+            for image, label in zip(images, map(self._label, chosen, draws), strict=True)
         ]
 
     def _label(self, example: int, draw: Draw) -> int | None:

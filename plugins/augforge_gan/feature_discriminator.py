@@ -1,6 +1,6 @@
-"""The small presets' critic: heads on frozen ImageNet features, as in Projected GAN (Sauer et al., 2021).
+"""The small presets' discriminator: heads on frozen ImageNet features, as in Projected GAN (Sauer et al., 2021).
 
-In the few thousand steps that a CPU affords, a critic that starts from scratch stays close to guessing.
+In the few thousand steps that a CPU affords, a discriminator that starts from scratch stays close to guessing.
 """
 
 from pathlib import Path
@@ -18,8 +18,8 @@ def backbone_weights() -> Path:
     return hub_weights(BACKBONE)
 
 
-class FeatureCritic(nn.Module):
-    """Gives a map of scores at each of three scales. A condition enters by projection."""
+class FeatureDiscriminator(nn.Module):
+    """Gives a map of scores at each of three scales. It is conditioned by projection (Miyato and Koyama, 2018)."""
 
     def __init__(self, width: int, conditions: int = 0) -> None:
         super().__init__()

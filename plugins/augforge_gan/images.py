@@ -1,6 +1,7 @@
-"""Between samples and the networks' tensors, which run from -1 to 1."""
+"""Convert between samples and the networks' tensors, which run from -1 to 1."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -8,7 +9,7 @@ import torch
 
 from augforge.plugin import Sample
 
-MIN_SIDE = 8  # px; a smaller object has no look to learn
+MIN_SIDE = 8  # px; a smaller object has too few pixels to learn from
 MAX_PIXELS = 500_000_000  # held in memory for one training set
 
 
@@ -27,7 +28,10 @@ def resized(image: np.ndarray, width: int, height: int) -> np.ndarray:
 
 
 def usable_objects(sample: Sample) -> list[int]:
-    return np.flatnonzero(sample.boxes.sizes.min(axis=1) >= MIN_SIDE).tolist() if sample.boxes else []
+    """The indices of the boxes that hold one object, large enough to crop."""
+    if not sample.boxes:
+        return []
+    return np.flatnonzero((sample.boxes.sizes.min(axis=1) >= MIN_SIDE) & ~sample.boxes.column("crowd")).tolist()
 
 
 def object_crop(sample: Sample, index: int) -> Sample:
@@ -36,15 +40,15 @@ def object_crop(sample: Sample, index: int) -> Sample:
     left, top, right, bottom = sample.boxes.windows(sample.width, sample.height)[index]
     image = sample.image[top:bottom, left:right]
     boxes = sample.boxes.moved(sample.boxes.xyxy - (left, top, left, top))
-    return Sample(image, boxes.clipped(image.shape[1], image.shape[0]), sample.label)
+    return replace(sample, image=image, boxes=boxes.clipped(image.shape[1], image.shape[0]))
 
 
-def gathered(samples: Sequence[Sample], cut: Callable[[Sample], list[Sample]], seed: int) -> list[Sample]:
+def collect_within_memory(samples: Sequence[Sample], cut: Callable[[Sample], list[Sample]], seed: int) -> list[Sample]:
     """The pictures cut from every sample or, if they would not fit in memory, from a seeded choice."""
-    parts, room = {}, MAX_PIXELS
+    parts, pixels_left = {}, MAX_PIXELS
     for index in np.random.default_rng(seed).permutation(len(samples)).tolist():
         parts[index] = cut(samples[index])
-        if (room := room - sum(each.width * each.height for each in parts[index])) <= 0:
+        if (pixels_left := pixels_left - sum(each.width * each.height for each in parts[index])) <= 0:
             break
     return [each for index in sorted(parts) for each in parts[index]]
 

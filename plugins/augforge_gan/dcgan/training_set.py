@@ -1,0 +1,73 @@
+"""What a DCGAN learns from: square pictures, each with a class and a look."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from augforge.plugin import Sample, UserError
+from augforge_gan.images import MIN_SIDE, collect_within_memory, object_crop, resized, to_tensor, usable_objects
+from augforge_gan.looks import measure_looks
+
+NO_CLASS = -1
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The class and look of each training image. A new sample is conditioned on those of one of them."""
+
+    labels: np.ndarray
+    looks: np.ndarray
+    kinds: Sequence[str]
+
+    def vectors(self, indices: np.ndarray) -> torch.Tensor:
+        """The condition vectors: a one-hot class, then the standardised look."""
+        parts = [np.empty((len(indices), 0))]
+        if "class" in self.kinds:
+            parts.append(2.0 * (self.labels[indices, None] == np.unique(self.labels)))
+        if "look" in self.kinds:
+            parts.append((self.looks[indices] - self.looks.mean(axis=0)) / self.look_std)
+        return torch.tensor(np.hstack(parts), dtype=torch.float32)
+
+    @property
+    def look_std(self) -> np.ndarray:
+        return np.asarray(self.looks.std(axis=0) + 0.05)
+
+
+class TrainingSet(NamedTuple):
+    """A frame of objects counts as its rarest class. It may show others too, so that label does not describe it."""
+
+    images: np.ndarray
+    labels: np.ndarray
+    looks: np.ndarray
+    labels_describe_images: bool
+
+
+def training_set(samples: Sequence[Sample], size: int, crops: bool, seed: int) -> TrainingSet:
+    def cut(sample: Sample) -> list[Sample]:
+        if not crops:
+            return [sample.with_image(resized(sample.image, size, size))]
+        labels = sample.boxes.labels.tolist() if sample.boxes else []
+        return [
+            replace(sample, image=resized(object_crop(sample, each).image, size, size), boxes=None, label=labels[each])
+            for each in usable_objects(sample)
+        ]
+
+    squares = collect_within_memory(samples, cut, seed)
+    if len(squares) < 2:
+        raise UserError(f"it needs at least 2 {f'objects of {MIN_SIDE} px or more' if crops else 'images'} to learn.")
+    classes_shown = [_classes_in(each) for each in squares]
+    counts = Counter(label for labels in classes_shown for label in labels)
+    rarest = [min(sorted(labels), key=counts.__getitem__, default=NO_CLASS) for labels in classes_shown]
+    looks = torch.cat([measure_looks(to_tensor(each.image[None])) for each in squares]).numpy()
+    descriptive = not any(each.label is None and each.boxes for each in squares)
+    return TrainingSet(np.stack([each.image for each in squares]), np.array(rarest), looks, descriptive)
+
+
+def _classes_in(sample: Sample) -> list[int]:
+    if sample.label is not None:
+        return [sample.label]
+    return sample.boxes.without_crowd().labels.tolist() if sample.boxes else []
