@@ -4,19 +4,19 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from augforge.version import __version__
+
 if TYPE_CHECKING:
-    from augforge.api import run
-    from augforge.engine.run import Run
+    from augforge.api import Run, run
     from augforge.errors import AugforgeError, UserError
 
-__version__ = "0.1.0"
-__all__ = ["AugforgeError", "Run", "UserError", "run"]
+__all__ = ["AugforgeError", "Run", "UserError", "__version__", "run"]
 
 # The Hugging Face libraries read these on import, and workers inherit them.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 
-_HOMES = {"run": "api", "Run": "engine.run", "AugforgeError": "errors", "UserError": "errors"}
+_HOMES = {"run": "api", "Run": "api", "AugforgeError": "errors", "UserError": "errors"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,21 +9,33 @@ from typing import Any
 from augforge.data.load import load
 from augforge.data.records import Source
 from augforge.data.splits import mark_leaks
-from augforge.devices import check_device_name, default_workers, resolve_device
+from augforge.data.tree import is_clutter
 from augforge.engine.build import build, origin
-from augforge.engine.builder import Builder, Processes
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
-from augforge.engine.run import Run
-from augforge.engine.scoring import prepare_checks, run_checks
+from augforge.engine.run import StoredRun
 from augforge.errors import UserError, plural, suggest
-from augforge.plugin import Outline
-from augforge.plugin.local import Local
+from augforge.evaluation.scoring import prepare_checks, run_checks
+from augforge.execution.cluster import RayExecutor
+from augforge.execution.executor import Executor
+from augforge.execution.local import LocalExecutor
+from augforge.interfaces.local import Local
+from augforge.interfaces.outline import Outline
 from augforge.progress import say
 from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
 from augforge.views.report import write_report
 
 EXECUTORS = ("local", "ray")
+
+
+class Run(StoredRun):
+    """`Run("runs/demo")` opens a run folder. `manifest` is its `run.json`."""
+
+    def to_fiftyone(self) -> Any:
+        """The run as a `fiftyone.Dataset`. Tags given to its samples are saved in the run folder."""
+        from augforge.views.fiftyone import open_dataset
+
+        return open_dataset(self)
 
 
 def run(
@@ -47,27 +58,26 @@ def run(
     a `datasets.Dataset` or a `DatasetDict`. `overrides` are `KEY=VALUE` strings, as for `--set`.
     `plugins` are classes or files that are not installed. `executor` is `local` or `ray`, which `address` implies.
     """
-    builder = _builder(executor, address, workers or default_workers())
     in_memory = None if isinstance(data, str | Path) else data
     if not isinstance(recipe, Recipe):
         recipe = load_recipe(recipe, overrides, data if in_memory is None else None, plugins)
     if in_memory is not None:
         recipe = replace(recipe, data=recipe.data.at(None))
-    step_device = device_for(recipe, device)
     folder = RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
-    _refuse_own_output(recipe, folder)
-    folder.refuse_foreign_files()
-    source = _source_with_train(recipe, in_memory)
-    identity = origin(recipe, source, folder)
-    fitter = Fitter(recipe, source, step_device, folder.fits)
-    mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
-    left_out = prepare_checks(recipe, replace(fitter.outline(), fitted_on=fitter.beyond_training)) if checks else None
-    with folder.locked():
-        if not overwrite:
-            folder.refuse_other_run(identity)
-        with builder as opened:
-            build(fitter, folder, identity, opened)
-        return _scored(Run(folder.path, recipe.plugins, workers), recipe, device, left_out)
+    with open_executor(device, workers, executor, address, folder.cluster) as opened:
+        _refuse_out_among_data(recipe, folder)
+        folder.refuse_foreign_files()
+        source = _source_with_train(recipe, in_memory)
+        identity = origin(recipe, source, folder)
+        fitter = Fitter(recipe, source, opened, folder.fits)
+        mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
+        outline = replace(fitter.outline(), fitted_on=fitter.beyond_training)
+        left_out = prepare_checks(recipe, outline) if checks else None
+        with folder.locked():
+            if not overwrite:
+                folder.refuse_other_run(identity)
+            build(fitter, folder, identity)
+            return _scored(Run(folder.path), recipe, opened, left_out)
 
 
 def _source_with_train(recipe: Recipe, in_memory: Any) -> Source:
@@ -80,27 +90,22 @@ def _source_with_train(recipe: Recipe, in_memory: Any) -> Source:
     return source
 
 
-def _scored(finished: Run, recipe: Recipe, device: str, left_out: dict[str, str] | None) -> Run:
+def _scored(finished: Run, recipe: Recipe, executor: Executor, left_out: dict[str, str] | None) -> Run:
     """`left_out` is None where no check is to run. The report is written even if one fails."""
     try:
         if left_out is not None:
-            run_checks(finished, recipe.checks, device, left_out)
+            run_checks(finished.for_checks(executor, recipe.plugins), recipe.checks, left_out)
     finally:
         write_report(finished, recipe.checks)
     return finished
 
 
-def _builder(executor: str | None, address: str | None, workers: int) -> AbstractContextManager[Builder]:
-    if executor not in (None, *EXECUTORS):
-        raise UserError(f'no executor "{executor}".{suggest(executor, EXECUTORS)}')
-    if executor == "local" and address:
+def open_executor(device: str, workers: int | None, name: str | None, address: str | None, shared: Path) -> Executor:
+    if name not in (None, *EXECUTORS):
+        raise UserError(f'no executor "{name}".{suggest(name, EXECUTORS)}')
+    if name == "local" and address:
         raise UserError("--address names a Ray cluster, so it goes with --executor ray.")
-    if executor != "ray" and not address:
-        return nullcontext(Processes(workers))
-    from augforge.engine.cluster import connected, require_ray
-
-    require_ray()
-    return connected(address, workers)
+    return RayExecutor(device, workers, address, shared) if name == "ray" or address else LocalExecutor(device, workers)
 
 
 def check(
@@ -110,12 +115,13 @@ def check(
     plugins: Sequence[Local] = (),
     workers: int | None = None,
     device: str = "auto",
+    executor: str | None = None,
+    address: str | None = None,
 ) -> tuple[Run, Recipe]:
     """Run the checks that a finished run lacks, or whose options have changed, without rebuilding it.
 
     They come from the run's recipe file as it is now or, if that is gone, from `run.json`.
     """
-    check_device_name(device)
     finished = Run(path)
     manifest = finished.manifest
     file = (finished.path / (manifest["fingerprints"]["recipe_file"] or "")).resolve()
@@ -129,16 +135,8 @@ def check(
     left_out = prepare_checks(recipe, Outline.of(manifest["splits"], finished.branches, finished.classes, *kinds))
     folder = RunFolder(finished.path)
     folder.refuse_foreign_files()
-    with folder.locked():
-        return _scored(Run(path, plugins, workers), recipe, device, left_out), recipe
-
-
-def device_for(recipe: Recipe, device: str) -> str:
-    """The device for the recipe's steps. If none needs it, `auto` is left as it is, and torch unloaded."""
-    check_device_name(device)
-    if device in ("auto", "cpu") and not any(branch.uses_device for branch in recipe.branches):
-        return device
-    return resolve_device(device)
+    with open_executor(device, workers, executor, address, folder.cluster) as opened, folder.locked():
+        return _scored(finished, recipe, opened, left_out), recipe
 
 
 def load_source(recipe: Recipe, in_memory: Any = None) -> Source:
@@ -158,7 +156,13 @@ def report_problems(source: Source) -> None:
             say(f"warning: {plural(len(found), 'fault')} in the data, {outcome} ({kinds}). See `augforge inspect`.")
 
 
-def _refuse_own_output(recipe: Recipe, folder: RunFolder) -> None:
+def _refuse_out_among_data(recipe: Recipe, folder: RunFolder) -> None:
+    out = folder.path.resolve()
+    holds_other_files = (
+        out.is_dir() and not folder.private.is_dir() and not all(is_clutter(each.name) for each in out.iterdir())
+    )
     for path in recipe.data.local_paths():
-        if path == folder.path.resolve() or path.is_relative_to(folder.dataset.resolve()):
+        if path == out or path.is_relative_to(folder.dataset.resolve()):
             raise UserError(f"the run would be written over its own data, {path}. Choose another --out.")
+        if holds_other_files and out.is_relative_to(path.parent if path.suffix in (".yaml", ".yml") else path):
+            raise UserError(f"{folder.path} is one of the data's own folders. Choose an --out that is new or empty.")

@@ -1,16 +1,33 @@
-"""Progress and remarks, on stderr."""
+"""Progress and remarks, on stderr. Within a task they go to a listener, which passes them to the main process."""
 
+import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import timedelta
+from typing import Any
 
 LOG_EVERY_S = 30
+SEND_EVERY_S = 0.5
 QUICK_S = 1  # work that takes less leaves no line behind
+
+Event = dict[str, Any]
+
+listener: ContextVar[Callable[[Event], None] | None] = ContextVar("listener", default=None)
+_numbers = itertools.count()
 
 
 def say(message: str) -> None:
+    """Tell the user something, on stderr."""
+    if send := listener.get():
+        send({"say": message})
+    else:
+        show_line(message)
+
+
+def show_line(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
@@ -18,43 +35,76 @@ def say(message: str) -> None:
 def progress(
     task: str, total: int, unit: str = "images", values: Mapping[str, float] | None = None
 ) -> Iterator[Callable[[int], None]]:
-    """Yields `advance(n)`. A terminal gets a bar, and a log a line now and then, with the current `values`."""
-    start = logged = time.monotonic()
-    done = 0
+    """Yields `advance(n)`. It shows the rate, the time left and the current `values`."""
+    send, number, done, sent = listener.get(), next(_numbers), 0, 0.0
+    bar = None if send else Bar(task, unit)
 
-    def status() -> str:
-        elapsed = max(time.monotonic() - start, 1e-6)
-        rate = done / elapsed
-        if done >= total:
+    def advance(count: int, closing: bool = False) -> None:
+        nonlocal done, sent
+        done += count
+        if bar:
+            bar.update(done, total, values)
+        elif send and (closing or time.monotonic() - sent > SEND_EVERY_S):
+            sent = time.monotonic()
+            state = {"done": done, "total": total, "values": dict(values or {}), "closing": closing}
+            send({"bar": number, "task": task, "unit": unit, **state})
+
+    advance(0)
+    try:
+        yield advance
+        advance(0, closing=True)
+    finally:
+        if bar:
+            bar.close()
+
+
+class Bar:
+    """A terminal gets a bar, and a log gets a line now and then."""
+
+    _live: Any = None  # rich draws all the bars together
+
+    def __init__(self, task: str, unit: str) -> None:
+        self.task, self.unit, self.done, self.total = task, unit, 0, 0
+        self.values: Mapping[str, float] = {}
+        self.start = self.logged = time.monotonic()
+        self.row = None
+        if sys.stderr.isatty():
+            Bar._live = Bar._live or _rich_progress()
+            Bar._live.start()
+            self.row = Bar._live.add_task(task, status="")
+
+    def update(self, done: int, total: int, values: Mapping[str, float] | None = None) -> None:
+        self.done, self.total, self.values = done, total, values or {}
+        if self.row is not None:
+            Bar._live.update(self.row, completed=done, total=total, status=self._status())
+        elif time.monotonic() - self.logged > LOG_EVERY_S and done < total:
+            self.logged = time.monotonic()
+            show_line(f"{self.task}: {self._status()}")
+
+    def close(self) -> None:
+        if self.row is not None:
+            Bar._live.remove_task(self.row)
+            if not Bar._live.tasks:
+                Bar._live.stop()
+                Bar._live = None
+        if self.done >= max(self.total, 1) and time.monotonic() - self.start >= QUICK_S:
+            show_line(f"{self.task}: {self._status()}")
+
+    def _status(self) -> str:
+        elapsed = max(time.monotonic() - self.start, 1e-6)
+        rate = self.done / elapsed
+        if self.done >= self.total:
             left = f"took {timedelta(seconds=round(elapsed))}"
         else:
-            left = f"{timedelta(seconds=round((total - done) / rate)) if rate else '?'} left"
-        return f"{done:,}/{total:,} {unit}, {rate:,.{0 if rate > 10 else 1}f}/s, {left}" + "".join(
-            f", {name} {value:.3g}" for name, value in (values or {}).items()
+            left = f"{timedelta(seconds=round((self.total - self.done) / rate)) if rate else '?'} left"
+        return f"{self.done:,}/{self.total:,} {self.unit}, {rate:,.{0 if rate > 10 else 1}f}/s, {left}" + "".join(
+            f", {name} {value:.3g}" for name, value in self.values.items()
         )
 
-    def log(count: int) -> None:
-        nonlocal done, logged
-        done += count
-        if time.monotonic() - logged > LOG_EVERY_S and done < total:
-            logged = time.monotonic()
-            say(f"{task}: {status()}")
 
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TextColumn
+def _rich_progress() -> Any:
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn
 
-        columns = [TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[status]}")]
-        with Progress(columns[0], BarColumn(), columns[1], console=Console(stderr=True), transient=True) as bar:
-            row = bar.add_task(task, total=total, status=status())
-
-            def draw(count: int) -> None:
-                nonlocal done
-                done += count
-                bar.update(row, completed=done, status=status())
-
-            yield draw
-    else:
-        yield log
-    if done and time.monotonic() - start >= QUICK_S:
-        say(f"{task}: {status()}")
+    name, status = (TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[status]}"))
+    return Progress(name, BarColumn(), status, console=Console(stderr=True), transient=True)

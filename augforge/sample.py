@@ -9,7 +9,7 @@ from augforge.boxes import Boxes
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Sample:
-    """An upright RGB uint8 picture. `boxes` is empty for a known background and None if not annotated.
+    """An upright RGB uint8 image. `boxes` is empty for a known background and None if not annotated.
 
     The samples that a fit learns from also have a `name`: their path within their dataset.
     """
@@ -26,6 +26,13 @@ class Sample:
     @property
     def height(self) -> int:
         return int(self.image.shape[0])
+
+    def copy(self) -> "Sample":
+        """With arrays of its own, which a step may change in place."""
+        return replace(self, image=self.image.copy(), boxes=None if self.boxes is None else self.boxes.copy())
+
+    def with_boxes(self, boxes: Boxes | None) -> "Sample":
+        return replace(self, boxes=boxes)
 
     def with_image(self, image: np.ndarray) -> "Sample":
         """New pixels, for a change that moves nothing."""

@@ -47,3 +47,7 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
         os.link(source, target)
     except OSError:  # exFAT and some network drives have no hard links
         shutil.copy2(source, target)
+
+
+def copy_into(source: Path, target: Path) -> None:
+    shutil.copytree(source, target, dirs_exist_ok=True)

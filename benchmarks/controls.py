@@ -11,7 +11,7 @@ import numpy as np
 from measure import dataset
 
 import augforge
-from augforge.plugin import Boxes, Sample, Transform
+from augforge.plugin import Transform
 
 
 class Scramble(Transform):
@@ -19,7 +19,7 @@ class Scramble(Transform):
 
     def apply(self, sample, draw):
         labels = draw.rng.integers(len(self.classes), size=len(sample.boxes))
-        return Sample(sample.image, Boxes(sample.boxes.xyxy, labels))
+        return sample.with_boxes(sample.boxes.replace(labels=labels))
 
 
 CONTROLS = {

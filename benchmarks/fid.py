@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import AUGFORGE, Measured, alternate, beside_deeptrash, clear, devices, measure, peak_mb, row, script
 
-from augforge.checks.features import weights_of
+from augforge.pretrained.features import feature_weights
 
 COUNT = int(sys.argv[1]) if len(sys.argv) > 1 else 600
 SETS, DEVICES = ["a", "b", "c"], devices()
@@ -28,7 +28,7 @@ def one_round():
 
 with beside_deeptrash():
     os.environ["AUGFORGE_CACHE"] = "cache"
-    weights = weights_of("inception-tv")
+    weights = feature_weights("inception-tv")
     train, validation = (sorted(Path("deeptrash", split, "images").iterdir()) for split in ("train", "valid"))
     for name, paths in {"reference": validation, **{name: train[start::3] for start, name in enumerate(SETS)}}.items():
         Path(name).mkdir()

@@ -10,16 +10,14 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from augforge import Run
-from augforge.checks.features import Features
-from augforge.checks.material import material_of
-from augforge.checks.realism.distances import frechet_distance
 from augforge.data.load import sample_of
 from augforge.data.splits import near_any
 from augforge.data.unlabelled import image_set
 from augforge.engine.fit_folder import STATE_FILE
-from augforge.engine.image_sets import Samples
+from augforge.engine.samples import Samples
+from augforge.execution.local import LocalExecutor
 from augforge.images import encode
-from augforge.plugin import Draw, survival_score
+from augforge.plugin import Draw, Features, dataset_of, frechet_distance, survival_score
 from augforge_gan.cyclegan.options import CycleGanOptions
 from augforge_gan.cyclegan.step import CycleGan
 from augforge_gan.images import object_crop, usable_objects
@@ -40,12 +38,12 @@ def features(samples):
     return inception.of((encode(sample.image, lossless=False) for sample in samples), len(samples), "a set")
 
 
-with material_of(run) as material:
+with dataset_of(run.for_checks(LocalExecutor())) as dataset:
     target = image_set(run.manifest["recipe"]["branches"]["frames"]["steps"][0]["cyclegan"]["target"]["path"]).records()
-    unseen = [each for each, near in zip(target, near_any(target, material.fitted_on), strict=True) if not near]
-    n = min(len(unseen), len(material.sources))
+    unseen = [each for each, near in zip(target, near_any(target, dataset.fitted_on), strict=True) if not near]
+    n = min(len(unseen), len(dataset.sources))
     water, lab, classical = (
-        list(Samples(sample_of(each, n, 0))) for each in (unseen, material.sources, material.branches["classical"])
+        list(Samples(sample_of(each, n, 0))) for each in (unseen, dataset.sources, dataset.branches["classical"])
     )
 
 frames, dried = translated(lab, "frames", "forward"), translated(water, "frames", "reverse")

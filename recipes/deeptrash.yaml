@@ -13,7 +13,7 @@ data:
   download: https://drive.google.com/drive/folders/1fsS_u2QpbRGynYkP6-D6cfvq8r0hpjXI
   # A third of the supplied validation split has a near-duplicate in train. augforge keeps the splits,
   # marks those images and leaves them out of its checks. For new splits that keep each video whole:
-  # split: {train: 0.7, validation: 0.15, test: 0.15, pattern: 'vid_\d+'}
+  # split: {train: 0.7, validation: 0.15, test: 0.15}
 
 # The training split becomes the union of the branches. Held-out images are never changed.
 branches:
@@ -26,7 +26,7 @@ branches:
       - albumentations:
           transforms:
             - HorizontalFlip: {p: 0.5}
-            # A turned box holds the old one's inscribed ellipse. Borders stay black: a reflected
+            # A rotated box holds the old one's inscribed ellipse. Borders stay black: a reflected
             # border would show objects that have no box, so augforge refuses it.
             - Affine: {scale: [0.9, 1.25], keep_ratio: true, rotate: [-15, 15], p: 0.8}
             - HueSaturationValue: {hue_shift_limit: 8, sat_shift_limit: 25, val_shift_limit: 0, p: 0.7}
@@ -60,9 +60,10 @@ branches:
   generated:
     count: 200
     steps:
-      - dcgan: {size: 64}  # new frames, without boxes; under 10 minutes
+      # New frames, in under 10 minutes. They are too blurred to be given right boxes, so they stay not annotated:
+      # look at them in the report, while detectors and detection exports leave them out.
+      - dcgan: {size: 64}
       - filter: {keep: 0.8}  # rejects the least realistic, and near-copies of training images
-      - pseudo_label: {steps: 600}  # boxes from a detector, where it is sure; about 4 minutes
 
 # These are the defaults. If a box is dropped while its object still shows, the output is drawn again.
 boxes:

@@ -20,7 +20,6 @@ branches:
     count: 1200
     steps:
       # These frames are not annotated, so detectors and detection exports leave them out.
-      # The recipe deeptrash shows how pseudo_label gives them boxes.
       - dcgan: {preset: pgan}
 
 checks:

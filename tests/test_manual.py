@@ -13,8 +13,6 @@ from ruamel.yaml import YAML
 
 import augforge
 from augforge.checks.classifier import check as classifier
-from augforge.checks.yolo import task as yolo_task
-from augforge.engine.executor import ONE_THREAD, process_pool
 from augforge.recipe.schema import Branch
 from augforge_paste.masks import box_masks
 from helpers import ROOT, ROW, cli, photo, video, write, yolo, yolo_files, zipped
@@ -61,31 +59,39 @@ def run_line(line):
 
 
 @pytest.fixture
-def one_pool(monkeypatch):
-    """All trainings share a worker, as each new one spends ten seconds on imports."""
-    with process_pool(1, ONE_THREAD | yolo_task.worker_environment()) as pool:
-        for module in ("checks.jobs", "steps.pseudo_label"):
-            monkeypatch.setattr(f"augforge.{module}.process_pool", lambda *given: nullcontext(pool))
+def one_executor(monkeypatch):
+    """All runs share their isolated worker, as each new one spends ten seconds on imports. With one core, the other
+    steps run in this process, under the test's patches."""
+    with LocalExecutor("cpu", 1) as executor:
+        monkeypatch.setattr("augforge.api.open_executor", lambda *given: nullcontext(executor))
+        monkeypatch.setattr("augforge.execution.local.LocalExecutor", lambda *given: nullcontext(executor))
+        (shrink := shrink_budgets())(monkeypatch.setattr)
+        list(executor.map([Task(lambda device: shrink(setattr), isolated=True)]))
         yield
 
 
-def test_every_example_runs(monkeypatch, one_pool):
+def shrink_budgets():
+    def apply(patch):
+        from augforge.checks.yolo import detector
+        from augforge.plugin import Draw
+
+        patch(detector, "CPU_BUDGET", {"size": 64, "batch": 2, "steps": 1})
+        patch(Draw, "reject", lambda self, *why: None)  # as one step's outputs would be
+
+    return apply
+
+
+def test_every_example_runs(monkeypatch, one_executor):
     make_what_the_manual_names()
     monkeypatch.setattr("augforge.data.demo.demo_folder", lambda: Path("my-data").resolve())
     monkeypatch.setattr("augforge.views.fiftyone.show_run", lambda run, port, announce: None)
-    for budget in (yolo_task.CPU_BUDGET, yolo_task.GPU_BUDGET):
-        for key, value in {"size": 64, "batch": 2, "steps": 1}.items():
-            monkeypatch.setitem(budget, key, value)
-    monkeypatch.setattr("augforge.api.default_workers", lambda: 1)  # so that steps run here, under these patches
     monkeypatch.setattr("augforge.recipe.load.Branch", lambda *given: Branch(*given[:2], 1, given[3] and 4))
-    monkeypatch.setattr("augforge_gan.options.Schedule.total", lambda self, pictures: 1)
-    monkeypatch.setattr("augforge_gan.loop._refuse_failure", lambda *given: None)
-    monkeypatch.setattr("augforge.plugin.Draw.reject", lambda self, reason: None)  # as one step's outputs would be
-    monkeypatch.setattr("augforge.steps.pseudo_label.budget_for", lambda *_, **__: yolo_task.CPU_BUDGET)
+    monkeypatch.setattr("augforge_gan.options.TrainConfig.total", lambda self, pictures: 1)
+    monkeypatch.setattr("augforge_gan.trainer._refuse_failure", lambda *given: None)
     monkeypatch.setattr("augforge_paste.step.sam_masks", lambda crops, device: box_masks(crops))
     monkeypatch.setattr("augforge_paste.step.fault_of", lambda *given: None)  # these pictures hold no real objects
     monkeypatch.setattr("augforge_paste.step.shortfall", lambda counts, fillable, share: 0.5 * fillable)
-    monkeypatch.setitem(classifier.BUDGETS, "probe", (2, 8, 0))
+    monkeypatch.setitem(classifier.BUDGETS, "probe", (2, 8))
     blocks = [
         block
         for page in pages()

@@ -7,7 +7,7 @@ import click
 from augforge.cli import main
 from augforge.data.options import Columns, DataOptions, Part
 from augforge.data.split_options import SplitOptions
-from augforge.plugin.registry import Registry
+from augforge.interfaces.registry import Registry
 from augforge.recipe.reference import listed, listed_in_depth, options_schema, summary_of
 from augforge.recipe.schema import BoxPolicy, BranchSchema, ImageOptions, RecipeSchema
 
@@ -37,12 +37,12 @@ def options():
         if model is DataOptions:
             parts += ["`train`, `validation` and `test` each take the options down to `download`, and:"]
             parts += [table(listed(Part.model_json_schema()), ["use"])]
-    for offer in Registry().working()[0]:
-        if offer.distribution == "augforge":
+    for spec in Registry().working()[0]:
+        if spec.distribution == "augforge":
             parts += [
-                f"## `{offer.name}` ({offer.kind})",
-                summary_of(offer.load()),
-                table(listed_in_depth(options_schema(offer.load()))),
+                f"## `{spec.name}` ({spec.kind})",
+                summary_of(spec.load()),
+                table(listed_in_depth(options_schema(spec.load()))),
             ]
     return "\n\n".join(parts) + "\n"
 

@@ -1,4 +1,4 @@
-"""The built-in checks, announced through the same hook as a third party's."""
+"""The built-in checks and detector. Like a third party's, they import only `augforge.plugin`."""
 
 from augforge.plugin import hookimpl
 
@@ -9,5 +9,11 @@ def augforge_checks() -> dict[str, str]:
         "fid": "augforge.checks.realism.check:Fid",
         "realism": "augforge.checks.realism.check:Realism",
         "classifier": "augforge.checks.classifier.check:Classifier",
+        "detection": "augforge.checks.detection.check:Detection",
         "yolo": "augforge.checks.yolo.check:Yolo",
     }
+
+
+@hookimpl
+def augforge_detectors() -> dict[str, str]:
+    return {"ultralytics": "augforge.checks.yolo.detector:Ultralytics"}

@@ -2,9 +2,9 @@
 
 import click
 
-from augforge import __version__
 from augforge.cli import building, cache, datasets, plugins, scores, view
 from augforge.cli.common import Command, debug_option
+from augforge.version import __version__
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

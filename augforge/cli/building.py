@@ -9,10 +9,12 @@ import click
 
 from augforge.cli.common import (
     Command,
+    address_option,
     data_option,
     data_options,
     data_set_option,
     device_option,
+    executor_option,
     plugin_option,
     recipe_argument,
     set_option,
@@ -24,7 +26,7 @@ from augforge.cli.scores import show_checks
 from augforge.errors import UserError, plural
 
 if TYPE_CHECKING:
-    from augforge.engine.run import Run
+    from augforge.engine.run import StoredRun
 
 
 @click.command(cls=Command)
@@ -36,8 +38,8 @@ if TYPE_CHECKING:
 @click.option("--no-checks", is_flag=True, help="Build the dataset only.")
 @workers_option
 @device_option
-@click.option("--executor", type=click.Choice(["local", "ray"]), help="What makes the shards.  [default: local]")
-@click.option("--address", metavar="HOST:PORT", help="A Ray cluster to use, in place of a local Ray.")
+@executor_option
+@address_option
 @click.option("--overwrite", is_flag=True, help="Replace another recipe's run in --out.")
 def run(
     recipe: str,
@@ -73,7 +75,7 @@ def run(
     show(f"  {shlex.join(['augforge', 'export', str(path), '--format', target, '--to', f'{path}-{target}'])}")
 
 
-def _show_counts(finished: "Run") -> None:
+def _show_counts(finished: "StoredRun") -> None:
     manifest = finished.manifest
     columns = ("rows", "boxes", "boxes_clipped", "boxes_dropped", "redrawn", "rejected", "skipped")
     rows = [[f"train/{name}", *(counts[key] for key in columns)] for name, counts in manifest["branches"].items()]
@@ -111,6 +113,7 @@ def preview(
 ) -> None:
     """Draw a few outputs of each branch beside their sources."""
     from augforge import api
+    from augforge.execution.local import LocalExecutor
     from augforge.recipe.load import load_recipe
     from augforge.storage import appearing
     from augforge.views.preview import SHEET_MARK, png_mark, preview_sheet
@@ -119,8 +122,8 @@ def preview(
     out = out or Path(f"preview-{loaded.name}.png")
     if out.exists() and SHEET_MARK.encode() not in out.read_bytes()[:200]:
         raise UserError(f"{out} exists and is not a preview. Choose another --out.")
-    step_device = api.device_for(loaded, device)
-    sheet = preview_sheet(loaded, api.load_source(loaded), step_device, count)
+    with LocalExecutor(device) as executor:
+        sheet = preview_sheet(loaded, api.load_source(loaded), executor, count)
     out.parent.mkdir(parents=True, exist_ok=True)
     with appearing(out) as partial:
         sheet.save(partial, "PNG", pnginfo=png_mark())

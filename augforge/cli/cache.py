@@ -2,7 +2,7 @@
 
 import click
 
-from augforge.cache import KINDS, cache_root, is_ours, sizes_within
+from augforge.cache import KINDS, cache_root, files_within, is_ours
 from augforge.cli.common import Command, json_option, show, show_json, show_table
 from augforge.storage import remove
 
@@ -17,7 +17,9 @@ def cache(kinds: tuple[str, ...], clear: bool, as_json: bool) -> None:
     """Show what the cache holds, or clear it. Runs keep all that they need."""
     root = cache_root()
     present = [kind for kind in kinds or KINDS if (root / kind).is_dir()]
-    sizes = {kind: sum(sizes_within(root / kind).values()) for kind in present if is_ours(kind)}
+    sizes = {
+        kind: sum(each.st_size for each in files_within(root / kind).values()) for kind in filter(is_ours, present)
+    }
     for kind in present:
         if kind not in sizes:
             show(f"note: {root / kind} is left alone, as it may hold files that augforge did not make.", err=True)

@@ -28,8 +28,12 @@ debug_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 workers_option = click.option(
-    "--workers", type=click.IntRange(min=1), help="Processes.  [default: one a core, up to 16; 8 for trainings]"
+    "--workers", type=click.IntRange(min=1), help="The most cores to use.  [default: all, up to 16]"
 )
+executor_option = click.option(
+    "--executor", type=click.Choice(["local", "ray"]), help="What runs the work.  [default: local]"
+)
+address_option = click.option("--address", metavar="HOST:PORT", help="A Ray cluster to use, in place of a local Ray.")
 data_option = click.option("--data", metavar="DATA", type=click.Path(), help="Use this data in place of the recipe's.")
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change the recipe: branches.classical.copies=4."

@@ -151,12 +151,12 @@ def export(data: str, target: str, to: Path, drop_leaked: bool | None, overrides
 
 def _refuse_mixing(to: Path, sources: list[Path], runs: list[Path]) -> None:
     from augforge.data.occupied import refuse_among_source_files, refuse_inside_source
-    from augforge.engine.run import Run
+    from augforge.engine.run import StoredRun
 
     for path in sources:
         refuse_inside_source(to, path / "dataset" if path in runs else path)
     for run in runs:
-        if built_from := Run(run).manifest["fingerprints"].get("data_path"):
+        if built_from := StoredRun(run).manifest["fingerprints"].get("data_path"):
             refuse_among_source_files(to, run, (run / built_from).resolve())
 
 

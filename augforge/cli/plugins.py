@@ -8,9 +8,9 @@ import click
 from augforge.cli.common import Command, json_option, plugin_option, show, show_json
 
 if TYPE_CHECKING:
-    from augforge.plugin.registry import Offer
+    from augforge.interfaces.registry import PluginSpec
 
-KINDS = ("transform", "batch", "sampler", "trainable", "check")
+KINDS = ("transform", "batch", "sampler", "trainable", "check", "detector", "reader", "writer")
 
 
 @click.command("plugins", cls=Command)
@@ -18,15 +18,16 @@ KINDS = ("transform", "batch", "sampler", "trainable", "check")
 @plugin_option
 @json_option
 def list_plugins(name: str | None, plugins: tuple[str, ...], as_json: bool) -> None:
-    """List augmenters and checks, or show one's options."""
-    from augforge.plugin.registry import Registry
+    """List the plugins of every kind, or show one's options."""
+    from augforge.interfaces import hooks
+    from augforge.interfaces.registry import Registry
 
     registry = Registry(plugins)
     if name:
         (show_json if as_json else _show_one)(_describe(registry.named(name)))
         return
-    offers, problems = registry.working()
-    groups = {f"{kind}s": [_describe(each) for each in offers if each.kind == kind] for kind in ("augmenter", "check")}
+    specs, problems = registry.working()
+    groups = {f"{kind}s": [_describe(each) for each in specs if each.kind == kind] for kind in hooks.KINDS}
     if as_json:
         show_json(groups | {"problems": problems})
         return
@@ -38,17 +39,17 @@ def list_plugins(name: str | None, plugins: tuple[str, ...], as_json: bool) -> N
         show(f"warning: {problem}", err=True)
 
 
-def _describe(offer: "Offer") -> dict[str, Any]:
+def _describe(spec: "PluginSpec") -> dict[str, Any]:
     from augforge.recipe.reference import example_of, options_schema, summary_of
 
     return {
-        "name": offer.name,
-        "kind": offer.kind,
-        "summary": summary_of(offer.load()),
-        "distribution": offer.distribution,
-        "version": offer.version,
-        "options": options_schema(offer.load()),
-        "example": example_of(offer),
+        "name": spec.name,
+        "kind": spec.kind,
+        "summary": summary_of(spec.load()),
+        "distribution": spec.distribution,
+        "version": spec.version,
+        "options": options_schema(spec.load()),
+        "example": example_of(spec),
     }
 
 
@@ -68,11 +69,11 @@ def _show_one(plugin: Any) -> None:
 @plugin_option
 def schema(plugins: tuple[str, ...]) -> None:
     """Print a JSON Schema of recipes, installed plugins included, for an editor."""
-    from augforge.plugin.registry import Registry
+    from augforge.interfaces.registry import Registry
     from augforge.recipe.reference import recipe_schema
 
-    offers, problems = Registry(plugins).working()
-    show_json(recipe_schema(offers))
+    specs, problems = Registry(plugins).working()
+    show_json(recipe_schema(specs))
     for problem in problems:
         show(f"warning: {problem}", err=True)
 
@@ -84,6 +85,6 @@ def new_plugin(name: str, kind: str) -> None:
     """Write an installable plugin package, with tests, to ./augforge-NAME."""
     from augforge.scaffold import write_package
 
-    folder = write_package(name, kind)
+    folder, first_use = write_package(name, kind)
     show(f'Wrote {folder}. Next:\n  pip install --editable "./{folder}[test]"\n  pytest {folder}')
-    show(f"  augforge {'run' if kind == 'check' else 'preview'} {folder / 'recipe.yaml'}")
+    show(f"  {first_use}")

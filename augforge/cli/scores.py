@@ -7,7 +7,9 @@ import click
 
 from augforge.cli.common import (
     Command,
+    address_option,
     device_option,
+    executor_option,
     json_option,
     plugin_option,
     set_option,
@@ -18,11 +20,11 @@ from augforge.cli.common import (
 from augforge.errors import UserError
 
 if TYPE_CHECKING:
-    from augforge.engine.run import Run
-    from augforge.recipe.schema import Step
+    from augforge.engine.run import StoredRun
+    from augforge.recipe.steps import Step
 
 
-def show_checks(finished: "Run", checks: Sequence["Step"]) -> None:
+def show_checks(finished: "StoredRun", checks: Sequence["Step"]) -> None:
     results = finished.checks
     for check in checks:
         result = results[check.name]
@@ -36,14 +38,25 @@ def show_checks(finished: "Run", checks: Sequence["Step"]) -> None:
 @plugin_option
 @workers_option
 @device_option
+@executor_option
+@address_option
 @json_option
 def check(
-    path: str, overrides: tuple[str, ...], plugins: tuple[str, ...], workers: int | None, device: str, as_json: bool
+    path: str,
+    overrides: tuple[str, ...],
+    plugins: tuple[str, ...],
+    workers: int | None,
+    device: str,
+    executor: str | None,
+    address: str | None,
+    as_json: bool,
 ) -> None:
     """Run the recipe's checks that are missing or have changed."""
     from augforge import api
 
-    finished, recipe = api.check(path, overrides=overrides, plugins=plugins, workers=workers, device=device)
+    finished, recipe = api.check(
+        path, overrides=overrides, plugins=plugins, workers=workers, device=device, executor=executor, address=address
+    )
     if as_json:
         show_json(finished.checks)
     elif recipe.checks:
@@ -70,11 +83,11 @@ def fid(first: str, second: str, features: Any, limit: int | None, device: str, 
 
     A and B are any datasets; their labels are ignored. Name one split as in runs/demo:validation.
     """
-    from augforge.checks.features import Features
-    from augforge.checks.realism.distances import frechet_distance, kernel_distance
     from augforge.data.load import sample_of
     from augforge.data.unlabelled import image_set
     from augforge.devices import check_device_name, resolve_device
+    from augforge.evaluation.distances import frechet_distance, kernel_distance
+    from augforge.pretrained.features import Features
 
     check_device_name(device)
     sources = [image_set(name) for name in (first, second)]
@@ -92,3 +105,9 @@ def fid(first: str, second: str, features: Any, limit: int | None, device: str, 
         show_json(result)
     else:
         show(f"FID {result['fid']:.2f}, KID {result['kid']:.4f} ({features}; {len(a):,} and {len(b):,} images)")
+    if (fewest := min(len(a), len(b))) < a.shape[1]:
+        show(
+            f"note: with {fewest:,} images on a side, FID is biased upwards: even two samples of the same images score "
+            f"far above 0. Compare it only with FIDs of the same sizes, or go by KID, which is unbiased.",
+            err=True,
+        )

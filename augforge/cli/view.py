@@ -13,20 +13,19 @@ from augforge.errors import plural
 def view(path: str, port: int | None, no_browser: bool) -> None:
     """Browse a run in the FiftyOne App.
 
-    Tag samples `reject` there, and `augforge export` leaves them out.
+    Tag samples `reject` there, and exports and checks leave them out.
     """
     import webbrowser
 
-    from augforge.engine.review import count_rejected
-    from augforge.engine.run import Run
+    from augforge.engine.run import StoredRun
     from augforge.views.fiftyone import show_run
 
-    run = Run(path)
+    run = StoredRun(path)
 
     def announce(address: str) -> None:
-        show(f"{address}\nTag a sample `reject` to leave it out of exports. Ctrl-C stops.")
+        show(f"{address}\nTag a sample `reject` to leave it out of exports and checks. Ctrl-C stops.")
         if not no_browser:
             webbrowser.open(address)
 
     show_run(run, port, announce)
-    show(f"\nStopped. {plural(count_rejected(run), 'image')} rejected.")
+    show(f"\nStopped. {plural(len(run.rejected()), 'image')} rejected.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from augforge.data.records import Record
 from augforge.data.tree import basename
@@ -98,9 +99,22 @@ def _poses(picture: np.ndarray) -> Iterator[np.ndarray]:
         yield from (turned, turned[..., ::-1], turned[..., ::-1, :], turned[..., ::-1, ::-1])
 
 
-def best_correlation(picture: np.ndarray, units: np.ndarray) -> float:
-    """Of one thumbnail, in any pose, with any of many that have been through `unit`."""
-    return float((units.reshape(len(units), -1) @ np.reshape(list(_poses(unit(picture))), (8, -1)).T).max())
+def thumbnail(image: np.ndarray) -> np.ndarray:
+    """The small grey copy of an RGB image by which near-duplicates are found."""
+    return np.asarray(Image.fromarray(image).convert("L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX))
+
+
+class NearDuplicates:
+    """Compares one image at a time with many thumbnails."""
+
+    threshold = NEAR
+
+    def __init__(self, thumbnails: np.ndarray) -> None:
+        self.units = unit(thumbnails).reshape(len(thumbnails), -1)
+
+    def correlation(self, image: np.ndarray) -> float:
+        """The highest, as it is or after a flip or a quarter turn. Above `threshold`, it is a near-duplicate."""
+        return float((self.units @ np.reshape(list(_poses(unit(thumbnail(image)))), (8, -1)).T).max())
 
 
 def _confirm(pictures: np.ndarray, left: np.ndarray, right: np.ndarray, threshold: float) -> Pairs:

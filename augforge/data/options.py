@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from augforge.data.split_options import SplitOptions
-from augforge.plugin.options import Options
+from augforge.interfaces.options import Options
 
 Split = Literal["train", "validation", "test"]
 Format = Literal["yolo", "darknet", "coco", "voc", "csv", "imagefolder", "huggingface", "classes", "images"]

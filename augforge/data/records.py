@@ -9,6 +9,7 @@ import numpy as np
 
 from augforge.boxes import Boxes
 from augforge.data.problems import Problems, Where
+from augforge.data.provenance import Provenance
 from augforge.errors import UserError
 from augforge.seeds import digest, fingerprint
 
@@ -77,6 +78,15 @@ class Record:
     copies: int = -1  # the same number for near-duplicates
     group: str = ""  # the same for near-duplicates and for what `split:` ties together
     leaked: bool = False
+    provenance: Provenance | None = None  # if it is a run's row
+
+    @property
+    def row_id(self) -> str:
+        return self.provenance.row_id if self.provenance else ""
+
+    @property
+    def other_parents(self) -> list[str]:
+        return self.provenance.other_parents if self.provenance else []
 
     def read(self) -> bytes:
         try:
@@ -96,7 +106,7 @@ class Record:
 
     def content(self) -> list[object]:
         """All that an output can depend on."""
-        return [self.id, *self.labelled_picture(), self.group, self.leaked]
+        return [self.id, *self.labelled_picture(), self.group, self.leaked, *self.other_parents]
 
     def class_counts(self) -> Counter[int]:
         if self.boxes is not None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from augforge.plugin.options import Options
+from augforge.interfaces.options import Options
 
 Share = Annotated[float, Field(ge=0, le=1)]
 NO_SHARE = 1e-9  # what rounding leaves of 1 - 0.7 - 0.3

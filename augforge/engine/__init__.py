@@ -1,1 +1,1 @@
-"""From a recipe and its data to a run folder: plan, shards, executor."""
+"""From a recipe and its data to a run folder: fits, the plan and its shards."""

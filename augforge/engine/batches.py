@@ -1,11 +1,13 @@
 """Samples to tensors and back, for batch transforms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 
-from augforge.plugin import Batch, BatchTransform, Draw
+from augforge.interfaces.augmenter import Batch, BatchTransform
+from augforge.interfaces.draw import Draw
 from augforge.sample import Sample
 
 
@@ -18,7 +20,7 @@ def apply_batch(step: BatchTransform, samples: Sequence[Sample], draws: Sequence
         if not isinstance(result, Batch) or not len(result.images) == len(result.boxes) == len(samples):
             raise ValueError(f"it must return a Batch of {len(samples)} images and as many Boxes")
         return [
-            Sample(_pixels(image), boxes, sample.label)
+            replace(sample, image=_pixels(image), boxes=boxes)
             for image, boxes, sample in zip(result.images, result.boxes, samples, strict=True)
         ]
 

@@ -1,26 +1,28 @@
 """Build a run's dataset: make the shards that are missing, then publish them with `run.json`."""
 
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from augforge.data.records import INHERITED_MIX, Source
-from augforge.engine.builder import Builder
+from augforge.data.records import Source
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
-from augforge.engine.plan import SOURCES, Planner, Shard, library_versions
-from augforge.engine.shard import COUNTS, Tally, read_tally
-from augforge.engine.table import FORMAT_VERSION, card
+from augforge.engine.plan import Planner, library_versions
+from augforge.engine.requirements import requirements_of
+from augforge.engine.shard import COUNTS, Shard, ShardSummary, build_shard, read_summary
+from augforge.engine.table import FORMAT_VERSION, SOURCES
 from augforge.errors import UserError, plural
+from augforge.execution.executor import Executor, Task
 from augforge.progress import progress, say
 from augforge.recipe.document import dotted
 from augforge.recipe.load import Recipe
-from augforge.recipe.schema import Branch
+from augforge.recipe.steps import Branch
 from augforge.seeds import fingerprint
 
 TOP_UPS = 30
 
-Built = list[tuple[Shard, Tally]]
+Built = list[tuple[Shard, ShardSummary]]
 
 
 def recipe_fingerprint(recipe: Recipe) -> str:
@@ -38,18 +40,18 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
     }
 
 
-def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], builder: Builder) -> None:
-    steps = [step for branch in fitter.branches for step in branch.steps]
-    builder.check(steps, fitter.source, folder.private.resolve(), fitter.device)
+def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any]) -> None:
+    executor = fitter.executor
+    executor.require(partial(requirements_of, fitter.recipe.steps, [fitter.source, *fitter.outside.values()]))
     recipe, source = fitter.fitted(), fitter.source
     planner = Planner(recipe, source, fitter.device)
     folder.adopt_shards()
-    built = _complete(planner.plan(), folder, builder)
+    built = _complete(planner.plan(), folder, executor)
     for branch in recipe.branches:
-        built += _top_up(branch, built, planner, folder, builder)
+        built += _top_up(branch, built, planner, folder, executor)
     order = {branch.name: index for index, branch in enumerate(recipe.branches)}
     built.sort(key=lambda each: (each[0].split, order.get(each[0].branch.name, 0)))
-    filled = [shard for shard, tally in built if tally.counts["rows"]]
+    filled = [shard for shard, summary in built if summary.counts["rows"]]
     files = {
         split: [f"dataset/data/{shard.file_name}" for shard in filled if shard.split == split]
         for split in source.splits
@@ -76,7 +78,7 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], builder: Bu
         | {name: each for step in recipe.steps for name, each in step.versions().items()},
         "fingerprints": origin | {"dataset": fingerprint(files, source_files), "held_out": held_out},
         "source": {"name": source.name, "format": source.format}
-        | ({"pasted": True} if any(each.columns.get(INHERITED_MIX) for each in source.records()) else {}),
+        | ({"pasted": True} if any(each.other_parents for each in source.records()) else {}),
         "classes": source.classes,
         "has_boxes": source.has_boxes,
         "has_labels": source.has_labels,
@@ -87,27 +89,36 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], builder: Bu
         "fits": {
             dotted(step.at): folder.keep_fit(step.name, step.fit, step.fit_content) for step in recipe.steps if step.fit
         },
-        "skipped": [{"branch": shard.branch.name, **each} for shard, tally in built for each in tally.skipped],
+        "skipped": [{"branch": shard.branch.name, **each} for shard, summary in built for each in summary.skipped],
         "problems": [problem.as_json() for problem in source.problems],
     }
-    rows = {split: counts["rows"] for split, counts in splits.items()}
-    folder.publish(card(files, rows), manifest)
+    folder.publish(manifest)
 
 
-def _complete(shards: list[Shard], folder: RunFolder, builder: Builder) -> Built:
-    tallies = {shard.key: tally for shard in shards if (tally := read_tally(folder.shards / shard.file_name))}
+def _complete(shards: list[Shard], folder: RunFolder, executor: Executor) -> Built:
+    summaries = {shard.key: summary for shard in shards if (summary := read_summary(folder.shards / shard.file_name))}
     # The quick copies go last, where they fill the gaps.
-    missing = sorted((shard for shard in shards if shard.key not in tallies), key=lambda shard: not shard.branch.steps)
-    if tallies:
-        say(f"Reusing {len(tallies):,} of {plural(len(shards), 'shard')}.")
+    missing = sorted(
+        (shard for shard in shards if shard.key not in summaries), key=lambda shard: not shard.branch.steps
+    )
+    if summaries:
+        say(f"Reusing {len(summaries):,} of {plural(len(shards), 'shard')}.")
+    tasks = {
+        Task(
+            partial(build_shard, shard, folder.shards.resolve()),
+            gpu=float(shard.settings.device != "cpu"),
+            isolated=shard.branch.isolated,
+        ): shard
+        for shard in missing
+    }
     with progress("Building", sum(shard.size for shard in missing)) as advance:
-        for shard, tally in builder.build(missing, folder.shards.resolve()):
-            tallies[shard.key] = tally
-            advance(shard.size)
-    return [(shard, tallies[shard.key]) for shard in shards]
+        for task, summary in executor.map(list(tasks)):
+            summaries[tasks[task].key] = summary
+            advance(tasks[task].size)
+    return [(shard, summaries[shard.key]) for shard in shards]
 
 
-def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, builder: Builder) -> Built:
+def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, executor: Executor) -> Built:
     """`count` is exact, so each skipped output is replaced by the next in the branch's list."""
     extra: Built = []
     for _ in range(TOP_UPS):
@@ -117,17 +128,17 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, b
             return extra
         if not branch.count or (not counts["rows"] and tried >= len(planner.source.splits["train"])):
             break
-        extra += _complete(planner.outputs(branch, tried, tried + short), folder, builder)
-    reason = next(each["reason"] for shard, tally in built if shard.branch is branch for each in tally.skipped)
+        extra += _complete(planner.outputs(branch, tried, tried + short), folder, executor)
+    reason = next(each["reason"] for shard, summary in built if shard.branch is branch for each in summary.skipped)
     raise UserError(
         f"{planner.recipe.document.locate(('branches', branch.name))}: only {counts['rows']:,} of {tried:,} outputs "
-        f"could be made: {reason}. Make its steps gentler."
+        f"could be made: {reason}"
     )
 
 
 def _total(built: Built, split: str, branch: Branch | None = None) -> dict[str, int]:
     total: Counter[str] = Counter()
-    for shard, tally in built:
+    for shard, summary in built:
         if shard.split == split and (branch is None or shard.branch is branch):
-            total.update(tally.counts)
+            total.update(summary.counts)
     return {name: total[name] for name in COUNTS}

@@ -1,151 +1,154 @@
-"""Fit trainable steps on the training split, once for each plugin, options, data and seed."""
+"""Give each trainable step its fit. Fits that do not depend on each other run side by side."""
 
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
-import numpy as np
-from safetensors.numpy import save_file
-
-from augforge.cache import cache_dir, cached_folder
 from augforge.data.records import Record, Source
-from augforge.devices import repeatable
+from augforge.data.unlabelled import outside_images
 from augforge.engine.calling import ready
-from augforge.engine.fit_folder import HISTORY, STATE_FILE, adopt_fit, content_of, describe_fit, kept_fit, seen_by
-from augforge.engine.image_sets import ImageSets, Samples
-from augforge.errors import AugforgeError, MissingExtra, OptionError, UserError, plural
-from augforge.plugin import Outline, Trainable, Training
+from augforge.engine.fit_folder import adopt_fit, content_of, kept_fit, seen_by
+from augforge.engine.fit_task import Fit, blaming
+from augforge.engine.image_sets import ImageSets
+from augforge.engine.plan import settings_for
+from augforge.errors import MissingExtra, OptionError, Place, suggest
+from augforge.execution.cached import CacheEntry, into_cache
+from augforge.execution.executor import Executor, Task
+from augforge.interfaces.outline import Outline
+from augforge.interfaces.training import ImageSet
 from augforge.progress import say
-from augforge.recipe.document import dotted
 from augforge.recipe.load import Recipe
-from augforge.recipe.schema import Branch, Step
-from augforge.sample import Sample
-from augforge.seeds import derive_seed, fingerprint
+from augforge.recipe.steps import Branch, Step
 
 
 class Fitter:
-    """Making one finds all that the steps need, so that nothing is refused after a long fit."""
+    """Making one finds all that the steps need, so that nothing is refused after a long fit.
 
-    def __init__(self, recipe: Recipe, source: Source, device: str, kept: Path | None = None) -> None:
-        self.recipe, self.source, self.device, self.kept = recipe, source, device, kept
-        self.sets = ImageSets(recipe, source, device)
-        self.records = self.sets.training
-        self.branches = [
-            replace(branch, steps=tuple(able for step in branch.steps if (able := self._prepared(step, branch))))
-            for branch in recipe.branches
-        ]
+    `kept` is a run's own folder of fits.
+    """
+
+    def __init__(self, recipe: Recipe, source: Source, executor: Executor, kept: Path | None = None) -> None:
+        self.recipe, self.source, self.executor, self.kept = recipe, source, executor, kept
+        self.training = next(iter(source.splits.values()))
+        self.outside: dict[ImageSet, Source] = {}
+        self.done: dict[Place, Step] = {}  # the steps that have their fits
+        # Asking for the device loads torch, which a recipe without such a step is spared.
+        on_device = any(
+            step.plugin.uses_device or (step.learns and step.build().fit_uses_device()) for step in recipe.steps
+        )
+        self.device = executor.device if on_device else "cpu"
+        self._prepare()
 
     @cached_property
     def beyond_training(self) -> list[Record]:
         """What the fits see beside the training split: other image sets, and the data of earlier fits."""
-        earlier = [step.fit for branch in self.branches for step in branch.steps if step.fit]
-        training = {record.digest for record in self.records}
-        outside = [record for record in self.sets.seen(self.sets.outside) if record.digest not in training]
-        return [*(replace(each, id="") for each in outside), *seen_by(earlier, self.records)]
+        earlier = [step.fit for step in self.done.values() if step.fit]
+        training = {record.digest for record in self.training}
+        outside = [
+            record for each in self.outside.values() for record in each.records() if record.digest not in training
+        ]
+        return [*(replace(each, id="") for each in outside), *seen_by(earlier, self.training)]
 
     def outline(self) -> Outline:
         source, names = self.source, [branch.name for branch in self.recipe.branches]
         return Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels)
 
-    def fitted(self) -> Recipe:
-        """The recipe with a `fit` on each step that learns."""
-        return replace(self.recipe, branches=tuple(map(self._fitted, self.branches)))
+    def _prepare(self) -> None:
+        """A shipped recipe must work in any install, so it goes without a branch whose extra is missing."""
+        for branch in self.recipe.branches:
+            outside = dict(self.outside)
+            if not all(self._prepare_step(step, branch) for step in branch.steps if step.learns):
+                rest = tuple(each for each in self.recipe.branches if each is not branch)
+                self.recipe, self.outside = replace(self.recipe, branches=rest), outside
 
-    @contextmanager
-    def _at(self, step: Step, doing: str) -> Iterator[None]:
-        try:
-            yield
-        except UserError as error:
-            inner = error.at if isinstance(error, OptionError) else ()
-            raise UserError(f"{self.recipe.document.locate((*step.at, *inner))}: {error}") from error
-        except Exception as error:
-            raise AugforgeError(f"{dotted(step.at)} failed to {doing}: {type(error).__name__}: {error}") from error
-
-    def _prepared(self, step: Step, branch: Branch) -> Step | None:
-        """None for a step of a shipped recipe, which must work in any install, whose extra is missing."""
-        if not step.learns:
-            return step
-        with self._at(step, "prepare"):
+    def _prepare_step(self, step: Step, branch: Branch) -> bool:
+        with blaming(step, self.recipe.document, "prepare"):
             augmenter = ready(step, self.source.classes, self.device)
             try:
                 augmenter.prepare(self.outline())
             except MissingExtra as error:
-                if not self.recipe.shipped:
+                if not (self.recipe.shipped and any(each.steps for each in self.recipe.branches if each is not branch)):
                     raise
-                say(f'warning: the step "{step.name}" will be left out, as {error}')
-                return None
+                say(f'warning: the branch "{branch.name}" is left out, because of its step "{step.name}": {error}')
+                return False
             if earlier := augmenter.earlier_fit():
-                return self._with(step, adopt_fit(earlier, step.name))
-            for wanted in augmenter.image_sets().values():
-                self.sets.find(wanted, branch)
-        return step
+                self._attach(step, adopt_fit(earlier, step.name))
+            else:
+                for wanted in augmenter.image_sets().values():
+                    self._find(wanted, branch)
+        return True
 
-    def _fitted(self, branch: Branch) -> Branch:
-        done = replace(branch, steps=())
-        for step in branch.steps:
-            if step.learns and not step.fit:
-                fit = self._fit(step, done)
-                with self._at(step, "load its fit"):
-                    step = self._with(step, fit)
-            done = replace(done, steps=(*done.steps, step))
-        self.sets.branches[branch.name] = done
-        return done
+    def _find(self, wanted: ImageSet, asking: Branch) -> None:
+        names = [branch.name for branch in self.recipe.branches]
+        if not wanted.branch:
+            if wanted not in self.outside:
+                self.outside[wanted] = outside_images(wanted.path, wanted.limit, self.recipe.seed)
+        elif wanted.branch not in names:
+            raise OptionError(f'no branch "{wanted.branch}".{suggest(wanted.branch, names)}')
+        elif names.index(wanted.branch) >= names.index(asking.name):
+            raise OptionError(f'it can only learn from a branch above its own. Move "{wanted.branch}" up.')
 
-    def _with(self, step: Step, fit: Path) -> Step:
-        """Loaded once here, so that a refusal names its place in the recipe."""
-        ready(step := replace(step, fit=fit, fit_content=content_of(fit)), self.source.classes, self.device)
-        return step
+    def fitted(self) -> Recipe:
+        """The recipe with a `fit` on each step that learns."""
+        tasks: list[Task] = []
+        waiting: dict[str, list[Step]] = {}  # by key, since two steps may share one fit
+        self._start_ready(tasks, waiting)
+        for _, filled in self.executor.map(tasks):
+            for step in waiting.pop(filled.name):
+                self._load(step, into_cache("fits", filled))
+            self._start_ready(tasks, waiting)
+        return replace(self.recipe, branches=tuple(map(self._with_fits, self.recipe.branches)))
 
-    def _fit(self, step: Step, before: Branch) -> Path:
-        augmenter, seed = ready(step, self.source.classes, self.device), self.recipe.seed
-        sets = augmenter.image_sets()
-        depends_on = {"plugin": step.name, "code": step.code, "versions": step.versions(), "seed": seed}
-        depends_on |= {"options": augmenter.fit_options(), "device": augmenter.device.partition(":")[0]}
-        depends_on |= {"classes": self.source.classes}
-        depends_on |= {"images": fingerprint([record.labelled_picture() for record in self.records])}
-        depends_on |= {"image_sets": {name: self.sets.fingerprint(wanted) for name, wanted in sets.items()}}
-        if augmenter.keeps_names or any(each.branch for each in sets.values()):  # names seed a branch's draws
-            depends_on["names"] = fingerprint([record.id for record in self.sets.seen(sets.values())])
-        if augmenter.inputs_wanted:
-            depends_on["inputs"] = self.sets.identity(before)
-        key = depends_on["key"] = fingerprint(depends_on)
-        if self.kept and (own := kept_fit(self.kept, key)):
-            return own.resolve()
+    def _start_ready(self, tasks: list[Task], waiting: dict[str, list[Step]]) -> None:
+        """One pass is enough: a step depends only on those above it."""
+        started = {step.at for steps in waiting.values() for step in steps}
+        for branch in self.recipe.branches:
+            for index, step in enumerate(branch.steps):
+                if step.at in self.done or step.at in started or not step.learns:
+                    continue
+                fit = self._fit_of(step, replace(branch, steps=branch.steps[:index]))
+                if any(each.learns and not each.fit for each in fit.upstream):
+                    continue
+                entry = self._entry(fit)
+                if self.kept and (own := kept_fit(self.kept, entry.key)):
+                    self._load(step, own.resolve())
+                elif entry.key not in waiting and entry.is_cached:
+                    self._load(step, entry.folder)
+                else:
+                    tasks += [] if entry.key in waiting else [entry.task(self.executor)]
+                    waiting.setdefault(entry.key, []).append(step)
 
-        def fill(folder: Path) -> None:
-            others = "".join(f" and {plural(self.sets.size(each), f'{name} image')}" for name, each in sets.items())
-            say(f"Fitting {dotted(step.at)} on {plural(len(self.records), 'training image')}{others}. It is cached.")
-            inputs = self.sets.inputs(before, augmenter.inputs_wanted)
-            work = cache_dir("fitting") / key  # unlike `folder`, it outlives a kill
-            with self._at(step, "fit"), self.sets.opened(sets) as opened:
-                samples = Samples(self.records)
-                fit_into(folder, augmenter, samples, opened, inputs, derive_seed(seed, "fit"), work, self.device)
-            describe_fit(folder, depends_on, self.sets.seen(sets.values()))
+    def _fit_of(self, step: Step, before: Branch) -> Fit:
+        wanted = step.build().image_sets().values()
+        outside = {each: self.outside[each].records() for each in wanted if not each.branch}
+        names = {each.branch for each in wanted}
+        branches = {each.name: self._with_fits(each) for each in self.recipe.branches if each.name in names}
+        before = self._with_fits(before) if step.plugin.inputs_wanted else Branch(before.name)
+        settings = settings_for(self.recipe, self.source, self.device)
+        return Fit(step, before, ImageSets(self.training, settings, outside, branches), self.recipe.document)
 
-        return cached_folder("fits", key, fill)
+    def _entry(self, fit: Fit) -> CacheEntry:
+        dependencies = fit.dependencies()
+        key, step = dependencies["key"], fit.step
+        on_device = step.build().fit_uses_device() or any(each.plugin.uses_device for each in fit.upstream)
+        return CacheEntry(
+            key,
+            partial(fit.fill, dependencies, self.executor.folder("fitting") / key),
+            "fits",
+            cores=self.executor.training_cores,
+            gpu=float(on_device),
+            isolated=any(each.plugin.isolated for each in (step, *fit.upstream)),
+        )
 
+    def _with_fits(self, branch: Branch) -> Branch:
+        return replace(branch, steps=tuple(self.done.get(step.at, step) for step in branch.steps))
 
-def fit_into(
-    folder: Path,
-    augmenter: Trainable,
-    samples: Sequence[Sample],
-    image_sets: Mapping[str, Sequence[Sample]],
-    inputs: Iterable[Sample],
-    seed: int,
-    work: Path,
-    device: str = "cpu",
-) -> None:
-    for name in ("scratch", HISTORY):
-        (work / name).mkdir(parents=True, exist_ok=True)
-    with repeatable(augmenter.device):
-        state = augmenter.fit(Training(samples, image_sets, inputs, seed, work / "scratch", work / HISTORY, device))
-    if not hasattr(state, "items") or not all(isinstance(each, np.ndarray | np.generic) for each in state.values()):
-        raise ValueError("fit must return a dict of numpy arrays")
-    if spoilt := [name for name, each in state.items() if not np.isfinite(each).all()]:
-        raise ValueError(f'"{spoilt[0]}" holds NaN or infinity')
-    save_file({name: np.array(each, order="C") for name, each in state.items()}, folder / STATE_FILE)
-    shutil.move(work / HISTORY, folder / HISTORY)
-    shutil.rmtree(work)
+    def _load(self, step: Step, fit: Path) -> None:
+        with blaming(step, self.recipe.document, "load its fit"):
+            self._attach(step, fit)
+
+    def _attach(self, step: Step, fit: Path) -> None:
+        step = replace(step, fit=self.executor.share(fit), fit_content=content_of(fit))
+        if not step.plugin.isolated:  # loaded once here, so that a refusal names its place in the recipe
+            ready(step, self.source.classes, "cpu")
+        self.done[step.at] = step

@@ -12,8 +12,9 @@ from typing import Any
 from augforge.data.lock import lock_within
 from augforge.data.names import safe_names
 from augforge.data.tree import RUN_MARK
+from augforge.engine.card import MARK, card
 from augforge.engine.fit_folder import NAME_DIGITS, is_intact
-from augforge.engine.table import FORMAT_VERSION, MARK
+from augforge.engine.table import FORMAT_VERSION
 from augforge.errors import UserError
 from augforge.storage import appearing, link_or_copy, remove, remove_partials, write_json
 
@@ -41,14 +42,15 @@ class RunFolder:
         self.fits = path / "fits"
         self.private = path / RUN_MARK
         self.shards = self.private / "shards"
+        self.cluster = self.private / "cluster"  # what a cluster's nodes share in place of a cache
 
     def refuse_foreign_files(self) -> None:
         """The names that a run needs must be free, or ours. `--overwrite` does not change that."""
         if self.path.exists() and not self.path.is_dir():
             raise UserError(f"{self.path} is a file. Give --out a folder.")
         known = read_manifest(self.path) is not None
-        card = self.dataset / "README.md"
-        carded = card.is_file() and MARK.encode() in card.read_bytes()
+        readme = self.dataset / "README.md"
+        carded = readme.is_file() and MARK.encode() in readme.read_bytes()
         report = self.path / REPORT
         reported = report.is_file() and MARK.encode() in report.read_bytes()[:200]
         names = {"run.json": known, "checks.json": known, "dataset": known or carded, REPORT: reported}
@@ -60,9 +62,10 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         with lock_within(self.private, "--out"):
-            for folder in (self.path, self.fits, self.path / "checks", self.path / "checks" / "yolo"):
+            for folder in (self.path, self.fits, self.path / "checks", *self.path.glob("checks/[!.]*/")):
                 remove_partials(folder)
             yield
+            shutil.rmtree(self.cluster, ignore_errors=True)  # after a failure it stays, for its checkpoints
 
     def refuse_other_run(self, origin: Mapping[str, Any]) -> None:
         """An edited recipe may replace its own run; another recipe, or other data, may not."""
@@ -97,7 +100,7 @@ class RunFolder:
                 shutil.copytree(fit, partial)
         return kept.relative_to(self.path).as_posix()
 
-    def publish(self, card: str, manifest: dict[str, Any]) -> None:
+    def publish(self, manifest: dict[str, Any]) -> None:
         """Swap in the dataset that the manifest lists."""
         staging, old = self.private / "staging", self.private / "old"
         # After a kill between the two renames below, `old` still holds the user's own files.
@@ -119,9 +122,10 @@ class RunFolder:
             link_or_copy(self.shards / path.name, path)
         earlier = read_manifest(self.path)
         same = earlier and earlier["fingerprints"]["dataset"] == manifest["fingerprints"]["dataset"]
-        if not (same and (staging / "README.md").exists()):  # the user may have added to the card
-            (staging / "README.md").unlink(missing_ok=True)
-            (staging / "README.md").write_text(card, encoding="utf-8")
+        readme = staging / "README.md"
+        text = readme.read_bytes().decode(errors="surrogateescape") if readme.is_file() else None
+        readme.unlink(missing_ok=True)  # it is a hard link to the current one
+        readme.write_bytes(card(manifest, text, earlier).encode(errors="surrogateescape"))
         if not same:
             for name in ("checks.json", REPORT):
                 (self.path / name).unlink(missing_ok=True)

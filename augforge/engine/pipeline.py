@@ -3,20 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from augforge.data.records import Record
+from augforge.engine.box_filter import FilterResult, filter_boxes
 from augforge.engine.calling import call, ready
-from augforge.engine.policy import Ruling, judge
 from augforge.errors import AugforgeError, UserError, storage_trouble
 from augforge.feeding import Batcher, ahead, lacks_memory
 from augforge.images import decode
-from augforge.plugin import Draw, Sampler, Transform
+from augforge.interfaces.augmenter import Sampler, Transform
+from augforge.interfaces.draw import GENTLER, Draw
 from augforge.recipe.document import dotted
-from augforge.recipe.schema import BoxPolicy, Branch, Step
+from augforge.recipe.schema import BoxPolicy
+from augforge.recipe.steps import Branch, Step
 from augforge.sample import Sample
 from augforge.seeds import derive_seed
 
@@ -25,6 +27,7 @@ CPU_BATCH_PIXELS = 1_000_000
 GPU_BATCH_PIXELS = 16_000_000
 # A sampler's outputs are copies of this. Its size only sets how many share a batch.
 NO_SOURCE = Record("", "", "", 256, 256, None, None)
+LOST_BOXES = f"every draw lost all boxes, or left a visible object without one. {GENTLER}"
 BLANK = Sample(np.zeros((1, 1, 3), np.uint8))
 
 
@@ -39,7 +42,7 @@ class Settings:
 
 @dataclass(slots=True, eq=False)
 class Output:
-    """One copy of one source. In the end it has a `ruling`, or a `failure` that says why not."""
+    """One copy of one source. In the end it has the boxes that the policy `kept`, or a `failure` that says why not."""
 
     record: Record
     copy: int
@@ -47,8 +50,9 @@ class Output:
     source: Sample
     sample: Sample
     trace: list[dict[str, Any]] = field(default_factory=list)
+    parents: list[str] = field(default_factory=list)  # beside its source
     attempt: int = 0
-    ruling: Ruling | None = None
+    kept: FilterResult | None = None
     failure: str | None = None
     rejection: str | None = None  # of this attempt, by a step
     rejections: int = 0
@@ -56,7 +60,7 @@ class Output:
     @property
     def untouched(self) -> bool:
         before, after = self.source.image, self.sample.image
-        middle = len(before) // 2  # one row settles it for nearly every output
+        middle = len(before) // 2  # one row decides it for nearly every output
         return (
             bool(self.data)
             and before.shape == after.shape
@@ -96,16 +100,14 @@ class Pipeline:
     def _source(self, record: Record) -> tuple[bytes, Sample]:
         if self.branch.sampled:
             return b"", BLANK
-        return (data := record.read()), Sample(decode(data), record.boxes, record.label)
+        return (data := record.read()), Sample(decode(data), boxes=record.boxes, label=record.label)
 
     def _finish(self, batch: list[Output]) -> list[Output]:
         pending = batch
         for attempt in range(self.settings.boxes.attempts):
             for output in pending:
-                source = output.source  # copied, so that a step that works in place harms no other output
-                boxes = None if source.boxes is None else source.boxes.copy()
-                output.sample = Sample(source.image.copy(), boxes, source.label)
-                output.attempt, output.trace, output.rejection = attempt, [], None
+                output.sample = output.source.copy()  # so that a step that works in place harms no other output
+                output.attempt, output.trace, output.parents, output.rejection = attempt, [], [], None
             for index in range(len(self.augmenters)):
                 self._step(index, [output for output in pending if not (output.failure or output.rejection)])
             pending = [output for output in pending if not output.failure]
@@ -113,11 +115,11 @@ class Pipeline:
                 if output.rejection:
                     output.rejections += 1
                 else:
-                    output.ruling = judge(output.source.boxes, output.sample.boxes, self.settings.boxes)
-            if not (pending := [output for output in pending if not output.ruling]):
+                    output.kept = filter_boxes(output.source.boxes, output.sample.boxes, self.settings.boxes)
+            if not (pending := [output for output in pending if not output.kept]):
                 break
         for output in pending:
-            output.failure = output.rejection or "every draw lost all boxes, or left a visible object without one"
+            output.failure = output.rejection or LOST_BOXES
         return batch
 
     def _seed(self, index: int, output: Output) -> int | None:
@@ -144,7 +146,7 @@ class Pipeline:
             # A batch may be tried again, so it gets draws and boxes of its own.
             samples, draws = [output.sample for output, _ in part], [Draw(seed) for _, seed in part]
             if len(part) > 1:
-                samples = [replace(each, boxes=each.boxes and each.boxes.copy()) for each in samples]
+                samples = [each.with_boxes(each.boxes and each.boxes.copy()) for each in samples]
             return zip(call(augmenter, samples, draws), draws, strict=True)
 
         try:
@@ -160,8 +162,9 @@ class Pipeline:
             output.sample = result
             output.rejection = draw.rejection and f"{step.name} rejected it: {draw.rejection}"
             if isinstance(augmenter, Sampler):  # the policy compares the end result with this
-                output.source = Sample(result.image, result.boxes and result.boxes.copy(), result.label)
+                output.source = result.with_boxes(result.boxes and result.boxes.copy())
             output.trace.append({"step": step.name, "drawn": draw.drawn})
+            output.parents += draw.parents
 
     def _fail(self, step: Step, output: Output, error: Exception) -> None:
         cause = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"

@@ -1,7 +1,7 @@
 """Expand a recipe into shards, each named by all that its bytes depend on."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from itertools import repeat
 
@@ -9,46 +9,22 @@ import cv2
 import numpy as np
 import PIL
 
-from augforge import __version__
-from augforge.data.records import Record, Source
+from augforge.boxes import OPTIONAL_FIELDS
+from augforge.code_digest import module_digest
+from augforge.data.records import Source
 from augforge.engine.pipeline import NO_SOURCE, Settings
-from augforge.engine.table import FORMAT_VERSION, Layout
+from augforge.engine.shard import Shard, Work
+from augforge.engine.table import SOURCES, Layout
 from augforge.recipe.load import Recipe
-from augforge.recipe.schema import Branch, ImageOptions
+from augforge.recipe.steps import Branch
 from augforge.seeds import derive_seed, fingerprint
+from augforge.version import __version__
 
 # A shard is about a second's work: little is lost to a kill, and workers finish together.
 SHARD_OUTPUTS = 256
 SHARD_PIXELS = 200_000_000
 PLAIN_SHARD_FACTOR = 4  # copying is far quicker than augmenting
 UNCHANGED = Branch("original")
-SOURCES = "sources"  # the training split as it came, which checks train their baseline on
-
-Work = tuple[Record, range]
-
-
-@dataclass(frozen=True)
-class Shard:
-    key: str
-    split: str
-    branch: Branch
-    work: tuple[Work, ...]
-    layout: Layout
-    settings: Settings
-    images: ImageOptions
-
-    def __getstate__(self) -> dict[str, object]:
-        """A worker needs no thumbnails, and the user's own columns might not pickle."""
-        work = tuple((replace(record, thumbnail=None, columns={}), copies) for record, copies in self.work)
-        return vars(self) | {"work": work}
-
-    @property
-    def size(self) -> int:
-        return sum(len(copies) for _, copies in self.work)
-
-    @property
-    def file_name(self) -> str:
-        return f"{self.split}-{self.key}.parquet"
 
 
 def library_versions() -> dict[str, str]:
@@ -63,7 +39,11 @@ class Planner:
     def __init__(self, recipe: Recipe, source: Source, device: str) -> None:
         self.recipe, self.source = recipe, source
         labelled = source.has_labels or any(branch.sampled for branch in recipe.branches)  # as an object crop is
-        self.layout = Layout(tuple(source.classes), labelled)
+        present = {field for record in source.records() if record.boxes for field in record.boxes.columns()}
+        present |= {field for step in recipe.steps for field in step.plugin.adds_fields}
+        self.layout = Layout(
+            tuple(source.classes), labelled, tuple(each for each in OPTIONAL_FIELDS if each in present)
+        )
         self.settings = settings_for(recipe, source, device)
         # A branch that is just the training split saves storing that twice.
         self.original = next((each for each in recipe.branches if each == Branch(each.name)), None)
@@ -103,11 +83,12 @@ class Planner:
 
     def _shards(self, split: str, branch: Branch, work: Iterable[Work]) -> Iterator[Shard]:
         settings = self.settings if branch.uses_device else replace(self.settings, device="cpu")
-        identity: list[object] = [FORMAT_VERSION, library_versions(), self.layout.schema_json(), split, branch.name]
+        identity: list[object] = [module_digest(Shard.__module__), library_versions()]
+        identity += [self.layout.schema_json(), split, branch.name]
         if branch.steps:
             identity += [step.identity() for step in branch.steps]
             identity += [settings.seed, settings.boxes.model_dump(), settings.skip_errors]
-            identity += [settings.device.partition(":")[0], self.recipe.images.model_dump()]
+            identity += [settings.device, self.recipe.images.model_dump()]
         for part in _cut(work, 1 if branch.steps else PLAIN_SHARD_FACTOR):
             key = fingerprint(identity, [(record.content(), copies.start, copies.stop) for record, copies in part])
             yield Shard(key, split, branch, part, self.layout, settings, self.recipe.images)
@@ -117,11 +98,13 @@ def _cut(work: Iterable[Work], factor: int) -> Iterator[tuple[Work, ...]]:
     part: list[Work] = []
     load = 0.0
     for record, copies in work:
-        if copies:
-            part.append((record, copies))
-            load += len(copies) * max(1 / SHARD_OUTPUTS, record.width * record.height / SHARD_PIXELS)
-        if load >= factor:
-            yield tuple(part)
-            part, load = [], 0.0
+        cost = max(1 / SHARD_OUTPUTS, record.width * record.height / SHARD_PIXELS)
+        most = max(1, int(factor / cost))  # a source with more copies than a shard holds spans several
+        for start in range(0, len(copies), most):
+            part.append((record, some := copies if len(copies) <= most else copies[start : start + most]))
+            load += len(some) * cost
+            if load >= factor:
+                yield tuple(part)
+                part, load = [], 0.0
     if part:
         yield tuple(part)

@@ -3,15 +3,13 @@
 import json
 from pathlib import Path
 
-from augforge.engine.run import Run
 from augforge.errors import UserError
-from augforge.seeds import digest
 from augforge.storage import write_json
 
 REJECT = "reject"
 FILE = "review.json"
 
-# A row's id and its image's digest. A rebuild can put another picture under an id, and that one was not judged.
+# A row's id and its image's digest. A rebuild can put another image under an id, and nobody reviewed that one.
 Key = tuple[str, str]
 Tags = dict[Key, list[str]]
 
@@ -33,10 +31,3 @@ def write_tags(path: Path, tags: Tags) -> None:
 def rejected(run_folder: Path) -> set[Key]:
     tags = read_tags(run_folder / FILE)
     return {key for key, each in tags.items() if REJECT in [tag.strip().casefold() for tag in each]}
-
-
-def count_rejected(run: Run) -> int:
-    """Of the pictures that the dataset holds now."""
-    keys = rejected(run.path)
-    rows = (row for split in run.manifest["files"] for row in run.find(split, "id", {key for key, _ in keys}))
-    return sum((row["id"], digest(row["image"]["bytes"])) in keys for row in rows)

@@ -1,23 +1,59 @@
-"""The Parquet layout of a run's dataset, and its card. `datasets` opens them; it is not needed to write them."""
+"""The Parquet layout of a run's dataset. `datasets` opens it, and is not needed to write it."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
-FORMAT_VERSION = 1
-MARK = "<!-- written by augforge -->"
+from augforge.boxes import OPTIONAL_FIELDS, Boxes
+
+FORMAT_VERSION = 2
+SOURCES = "sources"  # the training split as it came, which checks train their baseline on
+# Each optional field of Boxes: its name within `objects`, and its type.
+OBJECT_COLUMNS = {"scores": ("score", "float64"), "crowd": ("iscrowd", "bool")}
+
+Row = dict[str, Any]
+
+
+def boxes_of(objects: Mapping[str, Any] | None) -> Boxes | None:
+    """A row's `objects` as Boxes. A field that none of its boxes has is left out."""
+    if objects is None:
+        return None
+    xywh = np.reshape(objects["bbox"], (-1, 4))
+    optional = {
+        field: [OPTIONAL_FIELDS[field] if value is None else value for value in objects[name]]
+        for field, (name, _) in OBJECT_COLUMNS.items()
+        if any(value is not None and value is not False for value in objects.get(name) or ())
+    }
+    return Boxes(np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), objects["category"], **optional)
 
 
 @dataclass(frozen=True)
 class Layout:
     classes: tuple[str, ...]
     has_labels: bool
+    fields: tuple[str, ...] = ()  # the optional fields of Boxes that the run holds
+
+    def objects(self, boxes: Boxes | None) -> dict[str, Any] | None:
+        if boxes is None:
+            return None
+        objects = {"bbox": boxes.xywh.tolist(), "category": boxes.labels.tolist()}
+        for field in self.fields:  # NaN is stored as null
+            objects[OBJECT_COLUMNS[field][0]] = [
+                each if each == each else None for each in boxes.column(field).tolist()
+            ]
+        return objects
+
+    @property
+    def _optional(self) -> dict[str, str]:
+        return dict(OBJECT_COLUMNS[field] for field in self.fields)
 
     def schema(self) -> pa.Schema:
-        objects = pa.struct([("bbox", pa.list_(pa.list_(pa.float64()))), ("category", pa.list_(pa.int64()))])
+        optional = [(name, pa.list_(pa.type_for_alias(kind))) for name, kind in self._optional.items()]
+        objects = pa.struct([("bbox", pa.list_(pa.list_(pa.float64()))), ("category", pa.list_(pa.int64())), *optional])
         columns = [
             ("id", pa.string()),
             ("source_id", pa.string()),
@@ -28,6 +64,7 @@ class Layout:
             ("objects", objects),
             *([("label", pa.int64())] if self.has_labels else []),
             ("trace", pa.string()),
+            ("parents", pa.list_(pa.string())),
             ("group", pa.string()),
             ("leaked", pa.bool_()),
         ]
@@ -49,44 +86,12 @@ class Layout:
             "image": {"_type": "Image"},
             "width": value("int32"),
             "height": value("int32"),
-            "objects": {"bbox": many(many(value("float64"))), "category": many(label)},
+            "objects": {"bbox": many(many(value("float64"))), "category": many(label)}
+            | {name: many(value(kind)) for name, kind in self._optional.items()},
             **({"label": label} if self.has_labels else {}),
             "trace": value("string"),
+            "parents": many(value("string")),
             "group": value("string"),
             "leaked": value("bool"),
         }
         return json.dumps({"info": {"features": features}})
-
-
-def card(files: Mapping[str, Sequence[str]], rows: Mapping[str, int]) -> str:
-    """Every file is listed by name: with a pattern, `load_dataset` would not notice a missing one."""
-    header: dict[str, Any] = {
-        "tags": ["augforge"],
-        "configs": [
-            {
-                "config_name": "default",
-                "data_files": [
-                    {"split": split, "path": [path.removeprefix("dataset/") for path in paths]}
-                    for split, paths in files.items()
-                ],
-            }
-        ],
-    }
-    counts = "\n".join(f"| {split} | {count:,} |" for split, count in rows.items())
-    return f"""---
-{json.dumps(header, indent=1)}
----
-{MARK}
-
-# Augmented dataset
-
-Open it with `datasets.load_dataset(path)`. Only `train` is augmented. The source data's licence and
-credit apply to it.
-
-| Split | Rows |
-|---|---|
-{counts}
-
-`objects.bbox` is `[x, y, width, height]` in pixels of the upright picture. Empty lists mean a known
-background, and null means not annotated. `leaked` marks a held-out image with a near-duplicate in `train`.
-"""

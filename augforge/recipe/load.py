@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from augforge.code_digest import plugin_digest
 from augforge.data.options import DataOptions
 from augforge.errors import OptionError, Place, UserError, suggest
-from augforge.plugin import Sampler, named_item
-from augforge.plugin.code import code_digest
-from augforge.plugin.local import Local
-from augforge.plugin.registry import Registry
+from augforge.interfaces.augmenter import Sampler
+from augforge.interfaces.local import Local
+from augforge.interfaces.options import named_item
+from augforge.interfaces.registry import PluginSpec, Registry
 from augforge.recipe.document import Document
-from augforge.recipe.schema import BoxPolicy, Branch, Chance, ImageOptions, RecipeSchema, Step
+from augforge.recipe.schema import BoxPolicy, Chance, ImageOptions, RecipeSchema
+from augforge.recipe.steps import Branch, Step
 
 RecipeLike = str | Path | Mapping[str, Any]
 
@@ -184,13 +186,25 @@ def _steps(items: list[Any] | None, kind: str, place: Place, registry: Registry,
     for index, item in enumerate(items or ()):
         with faults.at((*place, index)):
             name, options = named_item(item)
-            offer = registry.find(kind, name)
-            plugin = offer.load()
+            spec = registry.find(kind, name)
+            plugin = spec.load()
             with faults.at(at := (*place, index, name)):
                 chance = Chance(p=options.pop("p", 1) if kind == "augmenter" else 1).p
                 if issubclass(plugin, Sampler) and (index or chance < 1):
                     raise OptionError("a sampler makes the branch's samples, so it must come first, without `p`.")
-                step = Step(name, plugin, options, (offer.distribution, offer.version), code_digest(plugin), at, chance)
-                step.build()
-                steps.append(step)
+                steps.append(replace(configured(spec, options, at, registry, faults), p=chance))
     return tuple(steps)
+
+
+def configured(spec: PluginSpec, options: dict[str, Any], at: Place, registry: Registry, faults: Faults) -> Step:
+    """A plugin with its options validated, and with the detectors that they name."""
+    plugin = spec.load()
+    step = Step(spec.name, plugin, options, (spec.distribution, spec.version), plugin_digest(plugin), at)
+    detectors = {}
+    for option, item in step.build().detector_options().items():
+        with faults.at((*at, option)):
+            name, given = named_item(item)
+            found = registry.find("detector", name)
+            with faults.at(inner := (*at, option, name)):
+                detectors[option] = configured(found, given, inner, registry, faults)
+    return replace(step, detectors=detectors)

@@ -5,8 +5,8 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from augforge.plugin import Check, Sampler
-from augforge.plugin.registry import Offer
+from augforge.interfaces.augmenter import Sampler
+from augforge.interfaces.registry import PluginSpec
 from augforge.recipe.schema import Chance, RecipeSchema
 
 NOTHING = {"type": "null"}
@@ -26,15 +26,20 @@ def summary_of(plugin: type) -> str:
 def options_schema(plugin: Any, references: str = "#/$defs/{model}") -> dict[str, Any]:
     """A plugin's options, with the `p` that the engine gives it."""
     schema = plugin.Options.model_json_schema(ref_template=references)
-    chance = {} if issubclass(plugin, Check | Sampler) else Chance.model_json_schema()["properties"]
+    takes_chance = plugin.plugin_kind == "augmenter" and not issubclass(plugin, Sampler)
+    chance = Chance.model_json_schema()["properties"] if takes_chance else {}
     return dict(schema, properties=schema["properties"] | chance, description=summary_of(plugin))
 
 
-def example_of(offer: Offer) -> str:
-    options = json.dumps(dict(offer.load().example))
-    if offer.kind == "check":
-        return f"checks:\n  - {offer.name}: {options}"
-    return f"branches:\n  made:\n    steps:\n      - {offer.name}: {options}"
+def example_of(spec: PluginSpec) -> str:
+    options = json.dumps(dict(spec.load().example))
+    return {
+        "augmenter": f"branches:\n  made:\n    steps:\n      - {spec.name}: {options}",
+        "check": f"checks:\n  - {spec.name}: {options}",
+        "detector": f"checks:\n  - detection:\n      detector: {{{spec.name}: {options}}}",
+        "reader": f"data:\n  format: {spec.name}",
+        "writer": f"# Not in a recipe: augforge export RUN --format {spec.name} --to FOLDER",
+    }[spec.kind]
 
 
 def listed(schema: dict[str, Any]) -> list[Option]:
@@ -73,16 +78,16 @@ def _type(option: dict[str, Any]) -> str:
     return " | ".join(map(str, option.get("enum", ()))) or {"object": "mapping", "array": "list"}.get(kind, str(kind))
 
 
-def recipe_schema(offers: Sequence[Offer]) -> dict[str, Any]:
+def recipe_schema(specs: Sequence[PluginSpec]) -> dict[str, Any]:
     schema = RecipeSchema.model_json_schema()
     definitions = schema["$defs"]
     for kind, holder, key in (("augmenter", definitions["BranchSchema"], "steps"), ("check", schema, "checks")):
         plugins = {}
-        for offer in (offer for offer in offers if offer.kind == kind):
-            prefix = f"{kind}.{offer.name}."  # two plugins may each have a model called Options
-            options = options_schema(offer.load(), f"#/$defs/{prefix}{{model}}")
+        for spec in (spec for spec in specs if spec.kind == kind):
+            prefix = f"{kind}.{spec.name}."  # two plugins may each have a model called Options
+            options = options_schema(spec.load(), f"#/$defs/{prefix}{{model}}")
             definitions |= {prefix + name: each for name, each in options.pop("$defs", {}).items()}
-            plugins[offer.name] = {"description": options["description"], "anyOf": [options, NOTHING]}
+            plugins[spec.name] = {"description": options["description"], "anyOf": [options, NOTHING]}
         named = {"type": "object", "properties": plugins, "additionalProperties": False, "maxProperties": 1}
         holder["properties"][key]["anyOf"][0]["items"] = {"anyOf": [{"enum": list(plugins)}, named]}
     # A bare path stands for a dataset's options, and nothing for a mapping that is all defaults.

@@ -1,16 +1,11 @@
 """What a recipe may say."""
 
-from dataclasses import dataclass
-from functools import cache
-from importlib import metadata
-from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, model_validator
 
 from augforge.data.options import DataOptions
-from augforge.errors import Place
-from augforge.plugin import Options, Sampler, Trainable
+from augforge.interfaces.options import Options
 
 
 class BoxPolicy(Options):
@@ -33,9 +28,9 @@ class ImageOptions(Options):
 
 class BranchSchema(Options):
     copies: int | None = Field(default=None, ge=1, le=10_000)
-    """Outputs for each training image. The default is 1."""
+    """Outputs for each training image, up to 10,000. The default is 1."""
     count: int | None = Field(default=None, ge=1, le=100_000_000)
-    """An exact number of outputs, in place of copies."""
+    """An exact number of outputs, up to 100 million, in place of copies."""
     steps: list[Any] | None = None
     """Augmenters, in order, each as `name: options`. Without any, images are kept byte for byte."""
 
@@ -66,61 +61,3 @@ class RecipeSchema(Options):
     """How outputs are stored."""
     on_error: Literal["stop", "skip"] = "stop"
     """skip leaves out, and records, faulty source images and outputs on which a step fails."""
-
-
-@dataclass(frozen=True)
-class Step:
-    """A plugin with validated options: an augmenter in a branch, or a check. It can travel to a worker."""
-
-    name: str
-    plugin: Any
-    options: dict[str, Any]
-    distribution: tuple[str, str]
-    code: str
-    at: Place
-    p: float = 1.0
-    fit: Path | None = None
-    fit_content: str = ""
-    state: bytes | None = None  # the fit's state file, for a node that cannot see `fit`
-
-    def build(self) -> Any:
-        return self.plugin(self.plugin.Options.model_validate(self.options))
-
-    @property
-    def learns(self) -> bool:
-        return issubclass(self.plugin, Trainable) and self.build().needs_fit()
-
-    def resolved(self) -> dict[str, Any]:
-        """The step as a recipe would write it, with every default filled in."""
-        options = self.plugin.Options.model_validate(self.options).model_dump(mode="json")
-        return {self.name: options if self.p == 1 else {"p": self.p, **options}}
-
-    def identity(self) -> list[object]:
-        """All about it that its outputs depend on."""
-        return [self.resolved(), self.versions(), self.code, self.fit_content]
-
-    def versions(self) -> dict[str, str]:
-        libraries = {name: version_of(name) for name in self.plugin.libraries}
-        return dict([self.distribution], **libraries)
-
-
-@dataclass(frozen=True)
-class Branch:
-    name: str
-    steps: tuple[Step, ...] = ()
-    copies: PositiveInt = 1
-    count: PositiveInt | None = None
-
-    @property
-    def sampled(self) -> bool:
-        """Whether its outputs come from a sampler, and so have no source."""
-        return bool(self.steps) and issubclass(self.steps[0].plugin, Sampler)
-
-    @property
-    def uses_device(self) -> bool:
-        return any(step.plugin.uses_device for step in self.steps)
-
-
-@cache
-def version_of(distribution: str) -> str:
-    return metadata.version(distribution)

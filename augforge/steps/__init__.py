@@ -1,4 +1,4 @@
-"""Steps that are built on the core's own networks and codecs, announced through the usual hook."""
+"""Small built-in steps. Like a third party's, they import only `augforge.plugin`."""
 
 from augforge.plugin import hookimpl
 

@@ -9,12 +9,23 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from augforge.checks.crops import worth_cropping
-from augforge.checks.features import Features, weights_of
-from augforge.checks.realism.distances import nearest_distance
-from augforge.data.duplicates import NEAR, best_correlation, unit
-from augforge.images import THUMBNAIL
-from augforge.plugin import Draw, ImageSet, OptionError, Options, Outline, Sample, Trainable, Training, Transform
+from augforge.plugin import (
+    Draw,
+    Features,
+    ImageSet,
+    NearDuplicates,
+    OptionError,
+    Options,
+    Outline,
+    Sample,
+    Trainable,
+    Training,
+    Transform,
+    feature_weights,
+    nearest_distance,
+    thumbnail,
+    worth_cropping,
+)
 
 MAX_REAL = 5000
 FEATURE_SIDE = 128  # px; the network sees no more
@@ -47,7 +58,7 @@ class Filter(Trainable, Transform):
     def prepare(self, outline: Outline) -> None:
         if self.options.crops and not outline.has_boxes:
             raise OptionError("this data has no boxes to crop.", ("crops",))
-        weights_of("mobilenet")
+        feature_weights("mobilenet")
 
     def image_sets(self) -> dict[str, ImageSet]:
         return {"reference": ImageSet(self.options.reference)} if self.options.reference else {}
@@ -64,7 +75,7 @@ class Filter(Trainable, Transform):
         if not made:
             raise OptionError("the earlier steps made nothing to filter.")
         side = int(np.median([max(image.shape[:2]) for image in made]))  # or sharpness alone would tell real from made
-        thumbnails = [_thumbnail(image) for image in _pictures(training.samples, crops)]
+        thumbnails = [thumbnail(image) for image in _pictures(training.samples, crops)]
         if not thumbnails:
             raise OptionError("the training split has no object to crop.", ("crops",))
         outside = training.image_sets.get("reference")
@@ -75,17 +86,17 @@ class Filter(Trainable, Transform):
         return {"real": vectors, "distances": distances, "thumbnails": np.stack(thumbnails)}
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.real, self.training = state["real"], unit(state["thumbnails"])
+        self.real, self.training = state["real"], NearDuplicates(state["thumbnails"])
         self.limit = np.quantile(state["distances"], self.options.keep) if self.options.keep < 1 else np.inf
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
-        likeness = best_correlation(_thumbnail(sample.image), self.training)
+        correlation = self.training.correlation(sample.image)
         distance = nearest_distance(self.features.compute([_within(sample.image, FEATURE_SIDE)]), self.real)[0]
-        draw.record(real_distance=distance, training_correlation=likeness)
-        if self.options.drop_copies and likeness > NEAR:
-            draw.reject("it is a near-copy of a training image")
+        draw.record(real_distance=distance, training_correlation=correlation)
+        if self.options.drop_copies and correlation > self.training.threshold:
+            draw.reject("it is a near-copy of a training image", "Change the images more, or set `drop_copies: false`.")
         elif distance > self.limit:
-            draw.reject("it is among the least realistic")
+            draw.reject("it is among the least realistic", "Raise `keep`.")
         return sample
 
 
@@ -101,7 +112,3 @@ def _pictures(samples: Iterable[Sample], crops: bool) -> Iterator[np.ndarray]:
 def _within(image: np.ndarray, side: int) -> np.ndarray:
     height, width = image.shape[:2]
     return np.asarray(Image.fromarray(image).resize((min(width, side), min(height, side)), Image.Resampling.BICUBIC))
-
-
-def _thumbnail(image: np.ndarray) -> np.ndarray:
-    return np.asarray(Image.fromarray(image).convert("L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX))

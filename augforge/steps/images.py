@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from augforge.images import decode, encode
 from augforge.plugin import (
     Boxes,
     Draw,
@@ -18,6 +17,8 @@ from augforge.plugin import (
     Trainable,
     Training,
     array_text,
+    decode,
+    encode,
     text_array,
 )
 
@@ -46,6 +47,9 @@ class Images(Trainable, Sampler):
     def fit_options(self) -> Any:
         return None
 
+    def reads_labels(self) -> bool:
+        return False
+
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         """The pictures themselves are the fit, so the run keeps them and the leak checks know them."""
         files, names, ends = bytearray(), list[str](), [0]
@@ -64,7 +68,7 @@ class Images(Trainable, Sampler):
         samples = []
         for draw in draws:
             index = draw.rng.integers(len(self.names))
-            draw.record(image=self.names[index])
+            draw.record(outside_image=self.names[index])
             image = decode(self.files[self.ends[index] : self.ends[index + 1]].tobytes()).copy()
-            samples.append(Sample(image, Boxes([], []) if self.options.empty else None))
+            samples.append(Sample(image, boxes=Boxes([], []) if self.options.empty else None))
         return samples

@@ -1,29 +1,44 @@
 """The conformance kit for plugin authors. In a test module: `TestFog = conformance("fog")`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from augforge.plugin import Check, Sampler
-from augforge.plugin.registry import Registry
+from augforge.interfaces.local import Local
+from augforge.interfaces.registry import Registry
+from augforge.plugin import Sampler
+from augforge.recipe.document import Document
+from augforge.recipe.load import Faults, configured
 from augforge.testing.augmenters import AnyAugmenter, Fitted, Sourced
 from augforge.testing.checks import AnyCheck
+from augforge.testing.detectors import AnyDetector
 from augforge.testing.subject import Subject
 
 __all__ = ["conformance"]
 
+CASES = {"augmenter": AnyAugmenter, "check": AnyCheck, "detector": AnyDetector}
+
 
 def conformance(
-    plugin: type | str, options: Mapping[str, Any] | None = None, *, random: bool = True, tolerance: float = 2.0
+    plugin: type | str,
+    options: Mapping[str, Any] | None = None,
+    *,
+    kind: str | None = None,
+    plugins: Sequence[Local] = (),
+    random: bool = True,
+    tolerance: float = 2.0,
 ) -> type:
     """A class of pytest cases for a plugin class, or for an installed plugin's name.
 
-    `options` default to the plugin's `example`. Pass `random=False` if it draws nothing. `tolerance` is how many
-    pixels a box's edge may stand from its object.
+    `options` default to the plugin's `example`. `kind` tells plugins of one name apart, such as a reader and a writer.
+    `plugins` are others that the options name and that are not installed, such as a detector.
+    Pass `random=False` if it draws nothing. `tolerance` is how many pixels a box's edge may stand from its object.
     """
-    offer = Registry().named(plugin) if isinstance(plugin, str) else Registry([plugin]).offers[-1]
-    found = offer.load()
-    cases: list[type] = [AnyCheck] if issubclass(found, Check) else [AnyAugmenter]
-    cases += [] if issubclass(found, Check | Sampler) else [Sourced]
-    subject = Subject(offer.name, found, dict(found.example if options is None else options), random, tolerance)
-    cases += [Fitted] if subject.unfitted.learns else []
-    return type(f"Test{found.__name__}", tuple(cases), {"subject": subject})
+    registry = Registry(plugins if isinstance(plugin, str) else [*plugins, plugin])
+    spec = registry.named(plugin, kind) if isinstance(plugin, str) else registry.specs[-1]
+    found, faults = spec.load(), Faults(Document({}, spec.name))
+    step = configured(spec, dict(found.example if options is None else options), (), registry, faults)
+    faults.raise_any()
+    cases: list[type] = [CASES[spec.kind]]
+    cases += [Sourced] if spec.kind == "augmenter" and not issubclass(found, Sampler) else []
+    cases += [Fitted] if step.learns else []
+    return type(f"Test{found.__name__}", tuple(cases), {"subject": Subject(step, random, tolerance)})

@@ -4,23 +4,25 @@ import pickle
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from augforge.boxes import Boxes
+from augforge.boxes import OPTIONAL_FIELDS, Boxes
+from augforge.engine.box_filter import FULLY_VISIBLE
 from augforge.engine.calling import call
-from augforge.engine.executor import ONE_THREAD, process_pool
 from augforge.engine.fit_folder import STATE_FILE
-from augforge.engine.policy import WHOLE
 from augforge.errors import UserError
-from augforge.plugin import Draw
+from augforge.plugin import Draw, run_isolated
 from augforge.sample import Sample
 from augforge.testing.scenes import BOXES, CLASSES, WIDTH, odd_sizes, painted, trace_of
 from augforge.testing.subject import Subject, alike, outputs, outputs_of_step
 
 SEEDS = range(8)
-SCENES = [painted(seed) for seed in SEEDS]
+# Like a fit's training images, and then new ones without annotations, for the steps that label or filter those.
+SCENES = [painted(seed) if seed < 4 else Sample(painted(100 + seed).image) for seed in SEEDS]
 
 
 class Cases:
@@ -86,8 +88,8 @@ class AnyAugmenter(Cases):
 
     def test_it_survives_the_trip_to_a_worker(self) -> None:
         here = outputs(self.subject.fresh(), SCENES, SEEDS)
-        with process_pool(1, ONE_THREAD) as pool, self._must_work("on its way to a worker process, or in it"):
-            there = pool.submit(outputs_of_step, self.subject.step, SCENES, SEEDS).result()
+        with self._must_work("on its way to a worker process, or in it"):
+            there = run_isolated(partial(outputs_of_step, self.subject.step, SCENES, SEEDS))
         self._same(
             "worker",
             "it gave another output in a worker. It may depend on only its options and fit.",
@@ -125,7 +127,7 @@ class Sourced(Cases):
     def test_boxes_follow_the_pixels(self) -> None:
         for label, output, place, boxes in self._objects():
             own = boxes[boxes.labels == label]
-            if place is None and own and own.visible.max() >= WHOLE:
+            if place is None and own and own.visible.max() >= FULLY_VISIBLE:
                 fault = f"the {CLASSES[label]} can no longer be seen, but it kept its box."
             elif (
                 place is not None
@@ -135,7 +137,7 @@ class Sourced(Cases):
                 fault = f"the {CLASSES[label]} is now at {place.tolist()}, and no box holds it there."
             else:
                 continue
-            found = {} if place is None else {"where_it_is": Sample(output.image, Boxes([place], [label]))}
+            found = {} if place is None else {"where_it_is": output.with_boxes(Boxes([place], [label]))}
             self.subject.fail(
                 "boxes", f"{fault} Move each box with its pixels.", given=painted(), returned=output, **found
             )
@@ -148,12 +150,24 @@ class Sourced(Cases):
             if output.label != SCENES[0].label:
                 self.subject.fail("", "it changed the image's own label.")
 
+    def test_scores_and_crowd_flags_stay_with_their_boxes(self) -> None:
+        marked = BOXES.replace(scores=[0.25, np.nan, 0.75], crowd=[False, True, False])
+        samples = [painted(seed).with_boxes(marked) for seed in SEEDS]
+        with self._must_work("on boxes with scores and crowd flags"):
+            made = [each.boxes for each in outputs(self.subject.fresh(), samples, SEEDS) if each.boxes]
+        for boxes in (each[each.ids < len(marked)] for each in made):
+            same = marked[np.argsort(marked.labels)][boxes.labels]  # each object has a class of its own
+            if not all(
+                np.array_equal(boxes.column(name), same.column(name), equal_nan=True) for name in OPTIONAL_FIELDS
+            ):
+                self.subject.fail("", "a score or a crowd flag moved to another box. Index a Boxes as a whole.")
+
     def test_the_input_is_not_modified(self) -> None:
         augmenter = self.subject.fresh()
         for seed in SEEDS:
             call(augmenter, [given := painted(seed)], [Draw(seed)])
-            if not alike(given, SCENES[seed]):
-                self.subject.fail("input", "it wrote into its input. Copy first.", before=SCENES[seed], after=given)
+            if not alike(given, painted(seed)):
+                self.subject.fail("input", "it wrote into its input. Copy first.", before=painted(seed), after=given)
 
     def test_empty_and_unannotated_samples_work(self) -> None:
         augmenter = self.subject.fresh()
@@ -162,7 +176,7 @@ class Sourced(Cases):
             ("a sample whose boxes are None", None),
         ):
             with self._must_work(f"on {what}"):
-                outputs(augmenter, [Sample(scene.image, boxes) for scene in SCENES], SEEDS)
+                outputs(augmenter, [replace(scene, boxes=boxes, label=None) for scene in SCENES], SEEDS)
 
     def test_tiny_and_non_square_images_work(self) -> None:
         """It may refuse an image that is too small with a UserError, but not all of these."""

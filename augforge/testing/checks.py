@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from augforge import api
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
+from augforge.execution.local import LocalExecutor
 from augforge.images import encode
 from augforge.plugin import OptionError, Outline, Table
 from augforge.testing.scenes import BOXES, CLASSES, HEIGHT, WIDTH, painted
@@ -17,7 +18,7 @@ SPLITS = {"train": 6, "validation": 4, "test": 4}
 FLIP = {"albumentations": {"transforms": [{"HorizontalFlip": {"p": 1}}]}}
 
 
-def small_run(folder: Path, boxes: bool = True) -> Run:
+def small_run(folder: Path, boxes: bool = True) -> StoredRun:
     """With boxes, one training image is a background and one is not annotated."""
     rows = zip(BOXES.labels, BOXES.yolo(WIDTH, HEIGHT), strict=True)
     text = "".join(f"{label} {' '.join(map(str, row))}\n" for label, row in rows)
@@ -35,11 +36,12 @@ def small_run(folder: Path, boxes: bool = True) -> Run:
 class AnyCheck:
     subject: Subject
 
-    def _score(self, run: Run) -> dict[str, Any]:
+    def _score(self, run: StoredRun) -> dict[str, Any]:
         check = self.subject.step.build()
         check.prepare(Outline.of(run.manifest["splits"], run.branches, run.classes, run.manifest["has_boxes"], False))
         try:
-            return dict(json.loads(json.dumps(check.score(run, "cpu"), allow_nan=False)))
+            with LocalExecutor("cpu", 1) as executor:
+                return dict(json.loads(json.dumps(check.score(run.for_checks(executor), "cpu"), allow_nan=False)))
         except Exception as error:
             self.subject.fail("", f"it gave no dict of JSON values without NaN: {type(error).__name__}: {error}")
 

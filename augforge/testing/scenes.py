@@ -25,12 +25,12 @@ def painted(seed: int = 0, only: int | None = None, shade: int = 235, corners: b
         across, down = abs(2 * x - x1 - x2) / (x2 - x1), abs(2 * y - y1 - y2) / (y2 - y1)
         inside = np.maximum(across, down) if corners and index == only else np.hypot(across, down)
         image[inside < 1] = shade if index == only else np.roll((200, 150, 60), index)
-    return Sample(image, BOXES.copy(), 1)
+    return Sample(image, boxes=BOXES.copy(), label=1)
 
 
 def odd_sizes() -> list[Sample]:
     sizes = [(8, 8), (3, 5), (201, 17), (19, 150)]
-    return [Sample(water(0, width, height), Boxes([[0, 0, width, height]], [1])) for width, height in sizes]
+    return [Sample(water(0, width, height), boxes=Boxes([[0, 0, width, height]], [1])) for width, height in sizes]
 
 
 def trace_of(bright: Sample, dark: Sample, share: float) -> np.ndarray | None:

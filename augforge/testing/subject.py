@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,10 +10,11 @@ from typing import Any, NoReturn
 import numpy as np
 from PIL import Image
 
+from augforge.boxes import OPTIONAL_FIELDS
 from augforge.engine.calling import call, ready
-from augforge.engine.fit import fit_into
-from augforge.plugin import Draw
-from augforge.recipe.schema import Step
+from augforge.engine.fit_task import fit_into
+from augforge.plugin import Draw, Training
+from augforge.recipe.steps import Step
 from augforge.sample import Sample
 from augforge.testing.scenes import CLASSES, painted
 from augforge.views.tiles import Tiles
@@ -23,11 +24,13 @@ FAILURES = Path("augforge-failures")
 
 @dataclass
 class Subject:
-    name: str
-    plugin: type
-    options: dict[str, Any]
+    unfitted: Step
     random: bool
     tolerance: float
+
+    @property
+    def name(self) -> str:
+        return self.unfitted.name
 
     @cached_property
     def folder(self) -> "tempfile.TemporaryDirectory[str]":
@@ -37,15 +40,14 @@ class Subject:
     def step(self) -> Step:
         return self.fitted()[0] if self.unfitted.learns else self.unfitted
 
-    @property
-    def unfitted(self) -> Step:
-        return Step(self.name, self.plugin, self.options, ("", ""), "", ())
-
     def fitted(self) -> tuple[Step, Any]:
         """A step with a new fit, and the instance that made it."""
         folder, trainer = Path(tempfile.mkdtemp(dir=self.folder.name)), ready(self.unfitted, CLASSES, "cpu")
         scenes, others = ([painted(seed) for seed in range(start, start + 12)] for start in (0, 100))
-        fit_into(folder, trainer, scenes, dict.fromkeys(trainer.image_sets(), others), others, 0, folder / "work")
+        if not trainer.reads_labels():
+            scenes = [replace(each, boxes=None, label=None) for each in scenes]
+        sets = dict.fromkeys(trainer.image_sets(), others)
+        fit_into(folder, trainer, Training(scenes, sets, others, 0, folder / "scratch", folder / "log"))
         return replace(self.unfitted, fit=folder), trainer
 
     def fresh(self) -> Any:
@@ -63,10 +65,20 @@ class Subject:
         raise AssertionError(f"{self.name}: {message}")
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Output(Sample):
+    """A step that only accepts or rejects is compared by that."""
+
+    rejected: bool = False
+
+
 def outputs(augmenter: Any, samples: Sequence[Sample], seeds: Sequence[int]) -> list[Sample]:
     """One call on copies of the samples, as one batch."""
-    copies = [Sample(each.image.copy(), each.boxes and each.boxes.copy(), each.label) for each in samples]
-    return call(augmenter, copies, list(map(Draw, seeds)))
+    made = call(augmenter, [each.copy() for each in samples], draws := list(map(Draw, seeds)))
+    return [
+        Output(**{field.name: getattr(each, field.name) for field in fields(Sample)}, rejected=bool(draw.rejection))
+        for each, draw in zip(made, draws, strict=True)
+    ]
 
 
 def outputs_of_step(step: Step, samples: Sequence[Sample], seeds: Sequence[int]) -> list[Sample]:
@@ -74,11 +86,15 @@ def outputs_of_step(step: Step, samples: Sequence[Sample], seeds: Sequence[int])
 
 
 def alike(first: Sample, second: Sample, rounding: bool = False) -> bool:
+    if getattr(first, "rejected", False) != getattr(second, "rejected", False):
+        return False
     if first.image.shape != second.image.shape or first.label != second.label:
         return False
     if np.abs(first.image.astype(int) - second.image).mean() > 0.05 * rounding:
         return False
     if first.boxes is None or second.boxes is None:
         return first.boxes is second.boxes
-    same_labels = np.array_equal(first.boxes.labels, second.boxes.labels)
-    return same_labels and np.allclose(first.boxes.xyxy, second.boxes.xyxy, rtol=0, atol=0.01 * rounding)
+    return np.array_equal(first.boxes.labels, second.boxes.labels) and all(
+        np.allclose(first.boxes.column(name), second.boxes.column(name), rtol=0, atol=0.01 * rounding, equal_nan=True)
+        for name in ("xyxy", *OPTIONAL_FIELDS)
+    )

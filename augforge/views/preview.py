@@ -1,15 +1,20 @@
 """A sheet of a few outputs of each branch, beside their sources, with boxes drawn."""
 
+from dataclasses import replace
+from functools import partial
+
 from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
 from augforge.data.load import sample_of
-from augforge.data.records import Source
+from augforge.data.records import Record, Source
 from augforge.engine.fit import Fitter
 from augforge.engine.fit_folder import HISTORY
-from augforge.engine.pipeline import NO_SOURCE, Pipeline
+from augforge.engine.pipeline import NO_SOURCE, Output, Pipeline, Settings
 from augforge.engine.plan import settings_for
+from augforge.execution.executor import Executor, Task
 from augforge.images import decode
 from augforge.recipe.load import Recipe
+from augforge.recipe.steps import Branch
 from augforge.views.tiles import CAPTION, INK, PAPER, Tiles
 
 TILE, GAP = 300, 8
@@ -22,25 +27,29 @@ def png_mark() -> PngImagePlugin.PngInfo:
     return info
 
 
-def preview_sheet(recipe: Recipe, source: Source, device: str, count: int) -> Image.Image:
+def preview_sheet(recipe: Recipe, source: Source, executor: Executor, count: int) -> Image.Image:
     """One source a row. The outputs are the very ones that `run` would make as its first copies."""
     pool = next(iter(source.splits.values()))
     records = sample_of([record for record in pool if record.boxes] or pool, count, recipe.seed)
     tallest = max(record.height / max(record.width, record.height) for record in records)
-    tiles = Tiles(source.classes, TILE, max(TILE // 3, round(TILE * tallest)))
-    recipe = Fitter(recipe, source, device).fitted()
+    shape = source.classes, TILE, max(TILE // 3, round(TILE * tallest))
+    fitter = Fitter(recipe, source, executor)
+    recipe, settings = fitter.fitted(), settings_for(recipe, source, fitter.device)
     branches = [branch for branch in recipe.branches if branch.steps]
-    copies = range(max(1, 4 // max(len(branches), 1)))
-    rows = [[tiles.source(record)] for record in records]
-    for branch in branches:
-        pipeline = Pipeline(branch, settings_for(recipe, source, device))
-        for index, (row, record) in enumerate(zip(rows, records, strict=True)):
-            sampled = NO_SOURCE, range(index * len(copies), (index + 1) * len(copies))
-            for output in pipeline.run([sampled if branch.sampled else (record, copies)]):
-                if output.ruling:
-                    row.append(tiles.draw(output.sample.image, output.ruling.boxes, output.sample.label, branch.name))
-                else:
-                    row.append(tiles.draw(output.source.image // 5, None, None, f"{branch.name}: skipped"))
+    copies = max(1, 4 // max(len(branches), 1))
+    tasks = [
+        Task(
+            partial(_tiles_of, branch, settings, records, copies, shape),
+            gpu=float(branch.uses_device),
+            isolated=branch.isolated,
+        )
+        for branch in branches
+    ]
+    columns, tiles = dict(executor.map(tasks)), Tiles(*shape)
+    rows = [
+        [tiles.source(record), *(tile for task in tasks for tile in columns[task][index])]
+        for index, record in enumerate(records)
+    ]
     if not branches:
         rows = [[row[0] for row in rows[start : start + 4]] for start in range(0, len(rows), 4)]
     width, height = rows[0][0].width + GAP, rows[0][0].height + GAP
@@ -49,6 +58,28 @@ def preview_sheet(recipe: Recipe, source: Source, device: str, count: int) -> Im
         for across, tile in enumerate(row):
             sheet.paste(tile, (GAP + across * width, GAP + down * height))
     return _with_what_was_learnt(sheet, recipe)
+
+
+def _tiles_of(
+    branch: Branch,
+    settings: Settings,
+    records: list[Record],
+    copies: int,
+    shape: tuple[list[str], int, int],
+    device: str,
+) -> list[list[Image.Image]]:
+    pipeline, tiles = Pipeline(branch, replace(settings, device=device if branch.uses_device else "cpu")), Tiles(*shape)
+
+    def tile(output: Output) -> Image.Image:
+        if not output.kept:
+            return tiles.draw(output.source.image // 5, None, None, f"{branch.name}: skipped")
+        return tiles.draw(output.sample.image, output.kept.boxes, output.sample.label, branch.name)
+
+    work = [
+        (NO_SOURCE, range(index * copies, (index + 1) * copies)) if branch.sampled else (record, range(copies))
+        for index, record in enumerate(records)
+    ]
+    return [list(map(tile, pipeline.run([each]))) for each in work]
 
 
 def _with_what_was_learnt(sheet: Image.Image, recipe: Recipe) -> Image.Image:

@@ -42,6 +42,9 @@ class Paste(Trainable, Transform):
             return None
         return [options.masks, options.bank, options.masks == "sam" and sam_version()]
 
+    def fit_uses_device(self) -> bool:
+        return self._needs_segmenting and self.options.masks == "sam"
+
     def prepare(self, outline: Outline) -> None:
         if not (outline.has_boxes and outline.labelled.get("train")):
             raise OptionError("it learns from the training split's boxes, and there are none.")

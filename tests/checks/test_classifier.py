@@ -5,8 +5,9 @@ import pytest
 
 import augforge
 from augforge.checks.classifier.training import small_cnn
-from augforge.checks.crops import background_crops
-from augforge.checks.trials import TrialOptions, trials_of
+from augforge.evaluation.crops import background_crops
+from augforge.execution.local import LocalExecutor
+from augforge.plugin import ComparisonOptions, experiments_of
 from helpers import FLIP, cli, cli_json, install, pixels, read, recipe, recipe_file, saved, write, yolo
 
 SWAP = """
@@ -93,12 +94,16 @@ def test_folds_score_every_image_once_and_rebuild_from_the_others_alone():
     yolo(train=9, test=2)
     run = augforge.run(recipe(FLIP, copies=2, checks=[{"classifier": {"folds": 3, "steps": 5, "seeds": 1}}]), workers=1)
     assert (run.checks["classifier"]["split"], run.checks["classifier"]["held_out"]["images"]) == ("3 folds", 9)
-    with trials_of(run, TrialOptions(folds=3), "cpu") as trials:
-        assert len({record.id for trial in trials for record in trial.held_out}) == 9
-        for trial in trials:
-            assert len(trial.arms["augmented"]) == 2 * len(trial.arms["baseline"]) == 2 * (9 - len(trial.held_out))
-            trained = {record.id for records in trial.arms.values() for record in records}
-            assert not trained & {record.id for record in trial.held_out}
+    with experiments_of(run.for_checks(LocalExecutor("cpu", 1)), ComparisonOptions(folds=3)) as experiments:
+        assert len({record.id for experiment in experiments for record in experiment.held_out}) == 9
+        for experiment in experiments:
+            assert (
+                len(experiment.arms["augmented"])
+                == 2 * len(experiment.arms["baseline"])
+                == 2 * (9 - len(experiment.held_out))
+            )
+            trained = {record.id for records in experiment.arms.values() for record in records}
+            assert not trained & {record.id for record in experiment.held_out}
 
 
 def test_a_held_out_image_that_only_an_output_resembles_is_left_out():
@@ -106,5 +111,5 @@ def test_a_held_out_image_that_only_an_output_resembles_is_left_out():
     write({"images/val/1.jpg": saved(255 - pixels(0))})
     run = augforge.run(recipe({"albumentations": {"transforms": [{"InvertImg": {"p": 1}}]}}), workers=1)
     assert run.manifest["splits"]["validation"]["leaked"] == 0
-    with trials_of(run, TrialOptions(), "cpu") as (trial,):
-        assert [record.leaked for record in trial.held_out] == [False, True, False]
+    with experiments_of(run.for_checks(LocalExecutor("cpu", 1)), ComparisonOptions()) as (experiment,):
+        assert [record.leaked for record in experiment.held_out] == [False, True, False]

@@ -11,9 +11,9 @@ from safetensors.torch import load_file
 from scipy.linalg import sqrtm
 
 import augforge
-from augforge.checks import weights
-from augforge.checks.features import Features, weights_of
-from augforge.checks.realism.distances import frechet_distance, kernel_distance, precision_recall
+from augforge.evaluation.distances import frechet_distance, kernel_distance, precision_recall
+from augforge.pretrained import fid_weights
+from augforge.pretrained.features import Features, feature_weights
 from helpers import cli, cli_json, photo, recipe, recipe_file, write, yolo
 
 
@@ -52,7 +52,7 @@ def test_features_are_pytorch_fids_own(monkeypatch):
     files = sorted(write({f"{i}.png": photo(i, format="PNG") for i in range(3)}).iterdir())
     ours = Features("inception-tv", "cpu").of([file.read_bytes() for file in files], 3, "")
     network = torchvision.models.inception_v3(aux_logits=False, init_weights=False)
-    network.load_state_dict(load_file(weights_of("inception-tv")))
+    network.load_state_dict(load_file(feature_weights("inception-tv")))
     monkeypatch.setattr(inception, "_inception_v3", lambda **_: network)
     theirs = fid_score.get_activations(files, inception.InceptionV3(use_fid_inception=False), 3, num_workers=0)
     np.testing.assert_allclose(ours, theirs, atol=1e-3)
@@ -63,6 +63,7 @@ def test_the_fid_command_names_its_features_and_sizes():
     result = cli_json("fid", "data:train", "data:val")
     assert (result["features"], result["n"]) == ("inception-tv", [4, 3])
     assert result["fid"] > 10
+    assert "with 3 images on a side, FID is biased upwards" in cli("fid", "data:train", "data:val").stderr
     assert cli_json("fid", "data:val", "data/images/val")["fid"] < 1e-6
 
 
@@ -70,17 +71,24 @@ def test_inception_fid_uses_its_own_weights_or_fails(tmp_path, monkeypatch):
     yolo(train=2, val=2)
     command = ["fid", "data:train", "data:val", "--features", "inception-fid"]
     other = cli_json(*command[:3])
-    state = load_file(weights_of("inception-tv"))
+    state = load_file(feature_weights("inception-tv"))
     for name in ("AUGFORGE_CACHE", "TORCH_HOME"):
         monkeypatch.setenv(name, str(tmp_path / "cache"))
     published = tmp_path / "published.pth"
     monkeypatch.setattr(inception, "FID_WEIGHTS_URL", published.as_uri())
     assert "inception-fid weights could not be downloaded" in cli(*command, status=2).stderr
     torch.save(state | {"fc.weight": torch.zeros(1008, 2048), "fc.bias": torch.zeros(1008)}, published)
-    monkeypatch.setattr(weights, "FID_WEIGHTS_FILE", f"w-{hashlib.sha256(published.read_bytes()).hexdigest()[:8]}.pth")
+    monkeypatch.setattr(
+        fid_weights, "FID_WEIGHTS_FILE", f"w-{hashlib.sha256(published.read_bytes()).hexdigest()[:8]}.pth"
+    )
     result = cli_json(*command)
     assert result["features"] == "inception-fid"
     assert abs(result["fid"] - other["fid"]) > 0.1
+    files = sorted(write({f"{i}.png": photo(i, format="PNG") for i in range(2)}, "png").iterdir())
+    theirs = fid_score.get_activations(files, inception.InceptionV3(), 2, num_workers=0)
+    np.testing.assert_allclose(
+        Features("inception-fid", "cpu").of(map(Path.read_bytes, files), 2, ""), theirs, atol=1e-3
+    )
 
 
 def test_realism_compares_branches_at_one_n_beside_the_floor_and_shows_copying(monkeypatch):
@@ -96,7 +104,7 @@ def test_realism_compares_branches_at_one_n_beside_the_floor_and_shows_copying(m
         assert all(noisy[key] > 1.2 * max(original[key], scores["floor"][key]) for key in ("fid", "fd_dinov2"))
         assert (original["near_training"], noisy["near_training"]) == (1, 0)
     Path("runs/recipe/checks.json").unlink()
-    monkeypatch.setattr(Features, "compute", None)
+    monkeypatch.setattr(Features, "_forward", None)
     assert cli_json("check", "runs/recipe")["realism"] == result
 
 

@@ -10,8 +10,9 @@ from pathlib import Path
 import pytest
 
 import augforge
-from augforge.checks.yolo.task import Schedule, Task, worker_environment
-from augforge.engine.executor import process_pool
+from augforge.checks.yolo.environment import configure, worker_environment
+from augforge.checks.yolo.options import TrainConfig
+from augforge.plugin import run_isolated
 from helpers import FLIP, cli, photo, read, recipe, recipe_file, write, yolo
 
 QUICK = {"seeds": 2, "steps": 12, "size": 64, "batch": 2}
@@ -75,20 +76,22 @@ def test_a_training_that_is_done_again_gives_the_same_weights(run, cache, monkey
     assert (first / "model.safetensors").read_bytes() == (second / "model.safetensors").read_bytes()
 
 
-def test_a_gpus_batches_are_made_by_helpers_of_the_worker():
-    def fed(task):
+def test_a_gpus_batches_are_made_by_child_processes_of_the_worker():
+    yolo()
+    config, records = TrainConfig("mobilenet", 2, 64, 2, 8, 1e-3, True, "cuda:0", 2), read().records()
+
+    def fed():
+        configure()
         import psutil
         from ultralytics.cfg import get_cfg
 
-        from augforge.checks.yolo import training
+        from augforge.checks.yolo.training import _batches
 
-        training.core_count = lambda: 3
-        return [(batch["img"].shape, len(psutil.Process().children())) for batch in training._feed(task, get_cfg())]
+        return [
+            (each["img"].shape, len(psutil.Process().children())) for each in _batches(config, records, 0, get_cfg())
+        ]
 
-    yolo()
-    task = Task(Schedule("mobilenet", "", 2, 64, 2, 8, 1e-3, True, "cuda:0"), 0, list(read().records()))
-    with process_pool(1, worker_environment()) as pool:
-        assert pool.submit(fed, task).result() == [((2, 3, 64, 64), 2)] * 8
+    assert run_isolated(fed) == [((2, 3, 64, 64), 2)] * 8
 
 
 def test_any_ultralytics_model_trains_and_online_augmentation_can_be_off():

@@ -14,7 +14,7 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 import augforge
-from augforge.checks.yolo.task import worker_environment
+from augforge.checks.yolo.environment import worker_environment
 from augforge.data.export import export
 from helpers import BOX, FLIP, ROW, cli, extent, labels, photo, read, recipe, saved, snapshot, write, yolo
 

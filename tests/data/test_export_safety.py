@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 import augforge
-from augforge.checks.yolo.task import worker_environment
+from augforge.checks.yolo.environment import worker_environment
 from helpers import FLIP, ROW, cli, photo, read, recipe, snapshot, write, yolo
 
 

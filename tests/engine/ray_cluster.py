@@ -4,33 +4,54 @@ import os
 import threading
 import time
 from pathlib import Path
-from unittest.mock import patch
 
 import augforge
-from augforge.engine.cluster import private_ray
+from augforge.execution.cluster import RayExecutor
+from augforge.execution.private_ray import private_ray
+from augforge.execution.threads import environment
+from augforge.plugin import Task
 
 SMALL = {"num_cpus": 1, "object_store_memory": 80_000_000}
 
 
-def kill_when_busy(cluster, node):
-    while not Path(f"busy-{node.node_id}").exists():
-        time.sleep(0.02)
-    cluster.remove_node(node, allow_graceful=False)
-    Path("killed").touch()
+def add_node(head, **settings):
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    ports = {"node_manager_port": 0, "min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": None}
+    return Node(RayParams(gcs_address=head.gcs_address, include_log_monitor=False, **ports, **SMALL, **settings))
 
 
-with private_ray():
-    from ray.cluster_utils import Cluster
+def replace_when_busy(head, node):
+    """A node is lost during its fit, its successor during a shard, and the third during a training."""
+    for stage in ("fit", "shard", "training"):
+        while not Path(f"{stage}-{node.node_id}").exists():
+            time.sleep(0.02)
+        node.kill_all_processes(check_alive=False, wait=True)
+        Path(f"killed-{stage}").touch()
+        node = add_node(head) if stage != "training" else None
 
-    cluster = Cluster()
-    cluster.add_node(**SMALL, include_dashboard=False)
-    with patch.dict(os.environ, PYTHONPATH=str(Path("older").resolve())):
-        odd = cluster.add_node(**SMALL, node_name="odd")
+
+def wait_for_nodes(head, count):
+    with RayExecutor("cpu", 1, head.address, Path("shared")) as executor:
+        while sum(node["Alive"] for node in executor.ray.nodes()) != count:
+            time.sleep(0.1)
+
+
+with private_ray(**SMALL) as head:
+    with environment({"PYTHONPATH": str(Path("older").resolve())}):
+        odd = add_node(head, node_name="odd", num_gpus=1)
+    wait_for_nodes(head, 2)
     try:
-        augforge.run("recipe.yaml", out="refused", address=cluster.address)
+        augforge.run("recipe.yaml", out="refused", address=head.address, device="cpu")
     except augforge.UserError as error:
         Path("refusal.txt").write_text(str(error))
-    cluster.remove_node(odd)
-    threading.Thread(target=kill_when_busy, args=(cluster, cluster.add_node(**SMALL)), daemon=True).start()
-    augforge.run("recipe.yaml", out="cluster", address=cluster.address)
-    cluster.shutdown()
+    with RayExecutor("cuda", 1, head.address, Path("shared")) as executor:
+        ((_, seen),) = executor.map([Task(lambda device: f"{device} {os.environ['CUDA_VISIBLE_DEVICES']}", gpu=0.5)])
+        Path("gpu.txt").write_text(f"{executor.device} {seen}")
+    odd.kill_all_processes(check_alive=False, allow_graceful=True, wait=True)
+    wait_for_nodes(head, 1)
+    threading.Thread(target=replace_when_busy, args=(head, add_node(head)), daemon=True).start()
+    wait_for_nodes(head, 2)
+    Path("head.txt").write_text(head.node_id)
+    augforge.run("recipe.yaml", out="cluster", address=head.address)

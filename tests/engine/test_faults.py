@@ -175,7 +175,31 @@ def test_truncated_shards_fits_and_unpacked_files_are_made_again(calm):
     truncate("out/dataset/data/train-*", "out/sources/*", "out/fits/*/state.*")
     truncate("cache/fits/*/state.*", "cache/archives/*/images/train/*")
     result, said = rerun()
-    assert result == calm and "Fitting" in said and "Reusing 4 of 6" in said
+    assert result == calm and "Training branches" in said and "Reusing 4 of 6" in said
+
+
+def test_files_with_zeroed_bytes_in_the_middle_are_made_again(calm):
+    rerun()
+    for pattern in (
+        "out/dataset/data/train-*",
+        "out/sources/*",
+        "out/fits/*/state.*",
+        "cache/fits/*/seen.*",
+        "cache/archives/*/images/train/*",
+    ):
+        with min(Path().glob(pattern)).open("r+b") as file:
+            file.seek(len(file.read()) // (6 if "sources" in pattern else 2))
+            file.write(bytes(24))
+    result, said = rerun()
+    assert result == calm and "Training branches" in said and "Reusing 4 of 6" in said
+
+
+def test_a_disk_that_is_full_at_first_use_leaves_a_cache_that_can_be_cleared(calm):
+    run = shlex.join([*AUGFORGE, *WORDS, "--out", "out"])
+    setup = "mkdir cache; mount -t tmpfs -o size=8k none cache; head -c 8192 /dev/zero > cache/full"
+    setup += f"; ! {run}; mount -o remount,size=99m cache; {run}"
+    done = isolated("--mount", setup, [*AUGFORGE, "cache", "--clear"])
+    assert "a disk is full" in done.stderr and "archives: unpacked" in done.stdout and "left alone" not in done.stderr
 
 
 def test_truncated_features_and_trainings_are_made_again(cache, monkeypatch):
@@ -186,7 +210,7 @@ def test_truncated_features_and_trainings_are_made_again(cache, monkeypatch):
     monkeypatch.setenv("AUGFORGE_CACHE", "cache")
     checks = [{"classifier": {"seeds": 1, "steps": 2}}, {"yolo": {"seeds": 1, "steps": 1, "size": 64, "batch": 2}}]
     first = augforge.run(recipe(checks=checks), out="first", workers=1).checks
-    truncate("cache/features/*.sqlite", "cache/classifier/*.npz", "cache/yolo/*/model.*", "cache/yolo/*/*.npy")
+    truncate("cache/features/*.sqlite", "cache/classifier/*/*.npz", "cache/yolo/*/model.*", "cache/yolo/*/*.npy")
     assert augforge.run(recipe(checks=checks), out="second", workers=1).checks == first
 
 
@@ -194,7 +218,7 @@ def test_two_runs_share_one_cold_cache(calm):
     with start("a") as first, start("b") as second:
         said = first.stderr.read() + second.stderr.read()
     assert made("a") == made("b") == calm
-    assert said.count("Fitting branches") == 1
+    assert said.count("Training branches") == 1
 
 
 def test_cache_shows_and_clears_only_what_augforge_made(calm):
@@ -206,7 +230,7 @@ def test_cache_shows_and_clears_only_what_augforge_made(calm):
     assert cli_json("cache")["bytes"].keys() == held.keys() - {"fits"}
     assert "weights is left alone" in cli("cache", "--clear").stderr
     assert snapshot("cache") == mine
-    assert "Fitting" not in rerun()[1]
+    assert "Training branches" not in rerun()[1]
 
 
 def test_cache_clears_what_may_hold_a_users_work_only_by_name(monkeypatch):

@@ -7,11 +7,11 @@ import pytest
 import torch
 
 import augforge
-from augforge.checks.features import Features
 from augforge.engine.pipeline import Pipeline
 from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.plugin import Batch, BatchTransform
+from augforge.pretrained.features import Features
 from helpers import FLIP, photo, recipe, rows, yolo
 
 

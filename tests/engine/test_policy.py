@@ -3,7 +3,7 @@ import pytest
 
 import augforge
 from augforge.boxes import Boxes
-from augforge.engine.policy import judge
+from augforge.engine.box_filter import filter_boxes
 from augforge.errors import UserError
 from augforge.images import decode
 from augforge.recipe.schema import BoxPolicy
@@ -12,29 +12,29 @@ from helpers import extent, recipe, rows, saved, write, yolo
 SAFE = [0, 0, 10, 10]
 
 
-def ruling(*boxes):
+def filtered(*boxes):
     before = Boxes(boxes, range(len(boxes)))
-    return judge(before, before.clipped(100, 100), BoxPolicy())
+    return filter_boxes(before, before.clipped(100, 100), BoxPolicy())
 
 
 def test_a_cut_box_is_clipped_and_counted():
-    kept = ruling(SAFE, [80, 0, 120, 40])
+    kept = filtered(SAFE, [80, 0, 120, 40])
     assert (kept.boxes.xyxy.tolist(), kept.clipped, kept.dropped) == ([SAFE, [80, 0, 100, 40]], 1, 0)
 
 
 @pytest.mark.parametrize("remnant", [[95, 0, 135, 40], [98.5, 0, 102, 40], [200, 0, 240, 40]])
 def test_a_remnant_is_dropped_with_its_label_and_counted(remnant):
-    kept = ruling(remnant, SAFE)
+    kept = filtered(remnant, SAFE)
     assert (kept.boxes.labels.tolist(), kept.dropped) == ([1], 1)
 
 
 def test_a_draw_is_refused_if_a_dropped_object_plainly_shows_or_no_box_is_left():
-    assert ruling(SAFE, [90, 0, 190, 40]) is None
-    assert ruling([200, 0, 240, 40]) is None
+    assert filtered(SAFE, [90, 0, 190, 40]) is None
+    assert filtered([200, 0, 240, 40]) is None
 
 
 def test_a_box_that_was_tiny_in_the_source_is_kept():
-    assert len(ruling([5, 5, 6, 6]).boxes) == 1
+    assert len(filtered([5, 5, 6, 6]).boxes) == 1
 
 
 def crop(name, width):
@@ -70,3 +70,12 @@ def test_a_branch_that_can_make_nothing_is_an_error():
     yolo()
     with pytest.raises(UserError, match=r"branches\.made: only 0 of 6 outputs could be made"):
         augforge.run(recipe(crop("CenterCrop", 16)), workers=1)
+
+
+def test_scores_and_crowd_flags_are_indexed_and_joined_with_their_boxes():
+    plain = Boxes([SAFE], [0], ids=[4])
+    joined = Boxes.concatenate([plain, Boxes([SAFE, [90, 0, 130, 9]], [1, 2], scores=[0.5, 0.7], crowd=[False, True])])
+    assert (joined.ids.tolist(), joined.crowd.tolist()) == ([4, 5, 6], [False, False, True])
+    cut = joined[::-1].warped(np.eye(3), 100, 100).covered(np.zeros((100, 100), bool))
+    np.testing.assert_array_equal(cut.scores, [0.7, 0.5, np.nan])
+    assert cut.without_crowd().labels.tolist() == [1, 0]

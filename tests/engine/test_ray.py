@@ -5,25 +5,60 @@ import sys
 from pathlib import Path
 
 import augforge
-from augforge.engine.nodes import Needs, faults_of
+from augforge.code_digest import module_digest
+from augforge.execution.nodes import Requirements, faults_of
+from augforge.plugin import MOBILENET, hub_weights
 from augforge_water.step import Water
 from helpers import AUGFORGE, cli, install, isolated, recipe, recipe_file, snapshot, write, yolo
 
 LOOPBACK = "import fcntl, socket, struct; fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 0x41))"
 WITNESS = """
 import os, pathlib, sys, time
-from augforge.plugin import Transform, hookimpl
+import numpy as np
+from augforge.plugin import Boxes, Detector, Options, Trainable, Transform, hookimpl
 
-class Witness(Transform):
+def at(stage):
+    '''On Ray: say which node does this, and hold on until the node that is to be lost has been.'''
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        here = pathlib.Path(os.environ["HERE"])
+        (here / f"{stage}-{sys.modules['ray'].get_runtime_context().get_node_id()}").touch()
+        while not (here / f"killed-{stage}").exists():
+            time.sleep(0.02)
+
+class Witness(Trainable, Transform):
+    class Options(Options):
+        shift: int
+
+    def fit(self, training):
+        at("fit")
+        return {"level": np.uint8(np.random.default_rng(training.seed).integers(9) + self.options.shift)}
+
+    def load(self, state):
+        self.level = state["level"]
+
     def apply(self, sample, draw):
-        if "ray" in sys.modules and sys.modules["ray"].is_initialized():
-            pathlib.Path(os.environ["HERE"], f"busy-{sys.modules['ray'].get_runtime_context().get_node_id()}").touch()
-            time.sleep(0.004)
-        return sample
+        at("shard")
+        return sample.with_image(sample.image ^ self.level)
+
+class Guess(Detector):
+    def fit(self, images, seed, folder):
+        at("training")
+        noise = np.random.default_rng([seed, len(images)]).normal(0, 2.5, 4)
+        np.save(folder / "box.npy", images[0].boxes.xyxy + noise)
+
+    def load(self, folder):
+        self.box = np.load(folder / "box.npy")
+
+    def predict(self, images):
+        return [Boxes(self.box, [int(each.sum()) % 2], scores=[each.mean() / 255]) for each in images]
 
 @hookimpl
 def augforge_augmenters():
     return {"witness": Witness}
+
+@hookimpl
+def augforge_detectors():
+    return {"guess": Guess}
 """
 LISTENERS = """
 import os, pathlib, psutil
@@ -43,20 +78,34 @@ def offline(*command):
     assert done.returncode == 0, done.stderr
 
 
-def test_a_two_node_cluster_that_loses_a_node_gives_the_local_bytes(monkeypatch):
+def test_a_two_node_cluster_that_loses_a_node_gives_the_local_bytes_and_scores(monkeypatch, cache):
     monkeypatch.setenv("HERE", str(Path.cwd()))
     install("witness", WITNESS, monkeypatch)
     write({"witness-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: witness\nVersion: 1.0\n"}, "older")
-    yolo(train=6, val=2)
-    name = recipe_file(recipe(LIKE, "witness", copies=256))
+    yolo(train=6, val=6)
+    checks = [{"detection": {"detector": "guess"}}, {"yolo": {"seeds": 1, "steps": 2, "size": 64, "batch": 2}}]
+    name = recipe_file(recipe({"witness": {"shift": 1}}, {"witness": {"shift": 9}}, LIKE, copies=90, checks=checks))
+    (cache / "hub").mkdir(parents=True, exist_ok=True)
+    for each in ("local", "cluster"):  # so that neither finds the other's fits and trainings
+        Path(f"{each}-cache").mkdir()
+        Path(f"{each}-cache/hub").symlink_to(cache / "hub")
+    monkeypatch.setenv("AUGFORGE_CACHE", str(Path("cluster-cache").resolve()))
+    hub_weights(MOBILENET)
     offline(sys.executable, Path(__file__).with_name("ray_cluster.py"))
     (refusal,) = Path("refusal.txt").read_text().splitlines()
     assert refusal.startswith("the node odd (") and "has witness 1.0. Install witness 1.2" in refusal
     assert not Path("refused/fits").exists()
-    assert Path("killed").exists() and len(list(Path().glob("busy-*"))) == 2
-    augforge.run(name, out="local", workers=1)
+    assert Path("gpu.txt").read_text() == "cuda cuda:0 0"  # for a driver that has no GPU
+    for stage in ("fit", "shard", "training"):
+        nodes = {path.name.partition("-")[2] for path in Path().glob(f"{stage}-*")}
+        assert Path(f"killed-{stage}").exists() and Path("head.txt").read_text() in nodes and len(nodes) > 1
+    monkeypatch.setenv("AUGFORGE_CACHE", str(Path("local-cache").resolve()))
+    local = augforge.run(name, out="local", workers=1, device="cpu")
     assert snapshot("cluster/dataset") == snapshot("local/dataset")
     assert Path("cluster/run.json").read_bytes() == Path("local/run.json").read_bytes()
+    assert augforge.Run("cluster").checks == local.checks and local.checks["detection"]["difference"]
+    weights = f"{local.checks['yolo']['files']['augmented'][0]}/model.safetensors"
+    assert Path("cluster", weights).read_bytes() == Path("local", weights).read_bytes()
 
 
 def test_a_local_ray_listens_on_loopback_and_takes_a_plugin_file(monkeypatch):
@@ -76,8 +125,9 @@ def test_a_local_ray_listens_on_loopback_and_takes_a_plugin_file(monkeypatch):
 
 def test_a_node_says_what_it_lacks():
     (token := Path("token")).touch()
-    assert faults_of(Needs({}, {"water": (pickle.dumps(Water), None)}, ["token"], token)) == []
-    assert faults_of(Needs({"fog": "2"}, {}, [], token)) == ["lacks fog. Install fog 2 there."]
-    code, sources, out = faults_of(Needs({}, {"water": (pickle.dumps(Water), "0")}, ["a.jpg"], Path("gone/token")))
-    assert code.startswith('has other code for the plugin "water"')
+    core, water = module_digest("augforge.plugin"), pickle.dumps(Water)
+    assert faults_of(Requirements({}, core, {"water": (water, None)}, ["token"]), token) == []
+    assert faults_of(Requirements({"fog": "2"}, core, {}, []), token) == ["lacks fog. Install fog 2 there."]
+    own, code, sources, out = faults_of(Requirements({}, "0", {"water": (water, "0")}, ["a.jpg"]), Path("gone/token"))
+    assert own.startswith("has other code for augforge") and code.startswith('has other code for the plugin "water"')
     assert sources.startswith("cannot see a.jpg") and out.startswith("cannot write to gone")

@@ -138,3 +138,36 @@ def test_a_second_run_on_a_busy_folder_is_refused():
     assert done.returncode == 2
     assert b"another augforge is writing" in done.stderr
     assert len(rows(augforge.run("recipe.yaml", out="out", workers=1))) == 6
+
+
+@pytest.mark.parametrize("out", ["data/labels", "data/images/train"])
+def test_an_out_among_the_datas_own_folders_is_refused(out):
+    before = snapshot(yolo())
+    assert "one of the data's own folders" in cli("run", recipe_file(recipe(FLIP)), "--out", out, status=2).stderr
+    assert snapshot("data") == before
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda card: f"{card}\nShot in March.\n",
+        lambda card: card.replace("{\n", '{\n "license": "mit",\n', 1).replace("# Augmented", "Shot in March.\n# My"),
+        lambda card: "---\n# ours\nlicense: mit\n---\nShot in March.\n".replace("\n", "\r\n"),
+        lambda card: "Shot in March.\n",
+    ],
+)
+def test_a_rebuild_keeps_what_the_user_wrote_in_the_card(edit):
+    yolo()
+    name, card = recipe_file(recipe(FLIP)), Path("out/dataset/README.md")
+    augforge.run(name, out="out", workers=1)
+    card.write_bytes((edited := edit(card.read_text())).encode())
+    run = augforge.run(name, out="out", overrides=["branches.made.copies=2"], workers=1)
+    assert all(words in card.read_text() for words in ("Shot in March.", "mit", "# ours", "# My") if words in edited)
+    assert ("| train | 12 |" in card.read_text()) == ("| train | 6 |" in edited)
+    assert run.dataset.num_rows == {"train": 12}
+
+
+def test_one_sources_many_copies_span_shards():
+    yolo(train=1, size=(32, 24))
+    run = augforge.run(recipe(FLIP, copies=600), workers=1)
+    assert (len(run.files("train")), len({row["id"] for row in rows(run)})) == (3, 600)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from augforge.plugin import Batch, BatchTransform, Boxes, Check, Sample, Trainable, Transform
+from augforge.plugin import Batch, BatchTransform, Boxes, Check, Detector, Sample, Trainable, Transform
 from augforge.testing import conformance
 
 TestAlbumentations = conformance("albumentations")
@@ -17,6 +17,7 @@ TestKornia = conformance("kornia")
 TestFid = conformance("fid", {"n": 2})
 TestRealism = conformance("realism", {"n": 2, "crops": False})
 TestClassifier = conformance("classifier", {"seeds": 2, "steps": 2})
+TestUltralytics = conformance("ultralytics", {"steps": 2, "size": 64, "batch": 2})
 TestYolo = conformance("yolo", {"seeds": 1, "steps": 2, "size": 64, "batch": 2})
 
 
@@ -96,6 +97,31 @@ def widened(sample, draw):
     return Sample(sample.image, sample.boxes.moved(sample.boxes.xyxy + np.array([0, 0, 4, 0])), sample.label)
 
 
+def detector(fit=lambda folder: None, predict=lambda images: [boxed(each, 0.5) for each in images]):
+    class Broken(Detector):
+        def fit(self, images, seed, folder):
+            fit(folder)
+
+        def load(self, folder):
+            self.score = float(next((each.read_text() for each in folder.iterdir()), 1))
+
+        def predict(self, images):
+            return [each.replace(scores=each.column("scores") * self.score) for each in predict(images)]
+
+    return Broken
+
+
+def boxed(image, score):
+    return Boxes([[0, 0, *image.shape[1::-1]]], [0], scores=[score])
+
+
+boxed.__module__ = "__main__"  # so that it travels to the worker by value
+
+
+def swapped_scores(sample, draw):
+    return sample.with_boxes(sample.boxes.replace(scores=sample.boxes.column("scores")[::-1]))
+
+
 calls = itertools.count()
 BROKEN = [
     ("boxes_follow", "no box holds it", transform(lambda s, d: s.with_image(s.image[:, ::-1]))),
@@ -104,6 +130,25 @@ BROKEN = [
     ("boxes_follow", "no box holds it", transform(widened)),
     ("boxes_follow", "can no longer be seen", transform(lambda s, d: s.with_image(s.image * 0))),
     ("labels_stay", "box now says", transform(lambda s, d: Sample(s.image, Boxes(s.boxes.xyxy, [0, 1, 2]), s.label))),
+    ("scores_and_crowd", "moved to another box", transform(swapped_scores)),
+    ("the_same_seed", "one seed gave two", transform(lambda s, d: (next(calls) % 3 or d.reject("no"), s)[1])),
+    ("a_fresh_instance", "finite score", detector(predict=lambda images: [boxed(each, np.nan) for each in images])),
+    ("the_same_images", "two fits differ", detector(lambda folder: (folder / "s").write_text(str(random.random())))),
+    (
+        "the_batch_size_changes_no_pred",
+        "changed with",
+        detector(predict=lambda ims: [boxed(i, 1 / len(ims)) for i in ims]),
+    ),
+    (
+        "boxes_are_in_the",
+        "did not grow",
+        detector(predict=lambda images: [boxed(each[:64, :64], 1) for each in images]),
+    ),
+    (
+        "images_of_any_size",
+        "tiny and narrow",
+        detector(predict=lambda images: [boxed(each, 1) for each in np.stack(images)]),
+    ),
     ("the_same_seed", "one seed gave two", transform(lambda s, d: dim(s, next(calls) % 3 / 3))),
     ("different_seeds", "gave one output", transform(lambda s, d: dim(s, np.random.default_rng(0).random()))),
     ("global_random", "generator of numpy.random", transform(lambda s, d: dim(s, np.random.random()))),

@@ -55,13 +55,15 @@ def test_new_plugin_refuses_a_name_that_would_do_harm(name, cause):
 
 
 def test_plugins_and_the_example_use_public_names_only():
-    files = [*(ROOT / "plugins").rglob("*.py"), *(EXAMPLE / "augforge_torchvision").glob("*.py")]
+    folders = ROOT / "plugins", ROOT / "augforge/steps", ROOT / "augforge/checks", EXAMPLE / "augforge_torchvision"
+    files = [file for folder in folders for file in folder.rglob("*.py")]
     nodes = [
         node for file in files for node in ast.walk(ast.parse(file.read_bytes())) if isinstance(node, ast.ImportFrom)
     ]
     used = {
         (node.module, alias.name) for node in nodes for alias in node.names if node.module.split(".")[0] == "augforge"
     }
+    used = {(module, name) for module, name in used if not module.startswith("augforge.checks.")}  # their own parts
     assert used
     assert used <= {("augforge.plugin", name) for name in plugin.__all__}
 
@@ -81,18 +83,22 @@ def test_the_wheel_holds_every_module_recipe_and_template():
 
 
 def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is_refused(monkeypatch):
-    monkeypatch.setattr("augforge.checks.yolo.task.find_spec", lambda name: None)
+    monkeypatch.setattr("augforge.checks.yolo.environment.find_spec", lambda name: None)
     monkeypatch.setattr("augforge_paste.sam.distributions", lambda name: [])
     yolo(val=2)
     result = cli("run", "aquarium", "--data", "data", "--set", "checks=[yolo]", "--workers", 1)
-    assert 'the step "paste" will be left out' in result.stderr and "augforge[sam]" in result.stderr
+    assert 'the branch "pasted" is left out' in result.stderr and "augforge[sam]" in result.stderr
+    assert augforge.Run("runs/aquarium").branches == ["original", "classical"]
+    assert (
+        "augforge[sam]" in cli("run", "few-shot", "--data", "data", status=2).stderr
+    )  # nothing would be left to score
     for text in (result.stderr, result.stdout):
         assert 'left out, as it needs the yolo extra: pip install "augforge[yolo]"' in text
     assert "left out" in cli("check", "runs/aquarium").stdout
     assert "was left out" in Path("runs/aquarium/report.html").read_text()
     assert 'pip install "augforge[yolo]"' in cli("run", recipe_file(recipe(checks=["yolo"])), status=2).stderr
-    result = cli("run", "aquarium", "--data", "data", "--set", "branches.classical.steps=[pseudo_label]", "--no-checks")
-    assert 'the step "pseudo_label" will be left out' in result.stderr
+    result = cli("run", "aquarium", "--data", "data", "--set", "branches.pasted.steps=[pseudo_label]", "--no-checks")
+    assert 'left out, because of its step "pseudo_label"' in result.stderr
     assert "needs the yolo extra" in cli("run", recipe_file(recipe("pseudo_label")), status=2).stderr
 
 

@@ -6,9 +6,15 @@ import pytest
 import augforge
 from augforge.plugin import Sample, Sampler
 from augforge.testing import conformance
+from augforge.testing.augmenters import SCENES, SEEDS
+from augforge.testing.subject import outputs
 from helpers import FLIP, pixels, recipe, rows, yolo
 
-TestFilter = conformance("filter", random=False)
+TestFilter = conformance("filter", {"drop_copies": False}, random=False)
+
+
+def test_the_conformance_cases_reach_both_keeping_and_rejection():
+    assert {each.rejected for each in outputs(TestFilter.subject.fresh(), SCENES, SEEDS)} == {True, False}
 
 
 def mixed():

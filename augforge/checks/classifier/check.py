@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,28 +10,48 @@ import numpy as np
 from PIL import Image
 from pydantic import Field
 
-from augforge.cache import cache_dir
-from augforge.checks.classifier.task import CNN_SIDE, METHOD, Task, work
-from augforge.checks.crops import Crop, background_crops, crop_pixels, object_crops, read_crops
-from augforge.checks.features import Features, weights_of
-from augforge.checks.jobs import Job, run_jobs
-from augforge.checks.outcome import describe, outcome, seed_means
-from augforge.checks.trials import Trial, TrialOptions, check_trial_options, trials_of
-from augforge.checks.verdict import Resamples, mean_of_known
-from augforge.data.records import Record
-from augforge.engine.run import Run
-from augforge.errors import UserError
-from augforge.plugin import Check, OptionError, Outline
-from augforge.recipe.schema import version_of
-from augforge.seeds import fingerprint
+from augforge.checks.classifier.config import CNN_SIDE, RESULT_FILE, ClassifierTraining
+from augforge.plugin import (
+    CacheEntry,
+    Check,
+    ComparisonOptions,
+    Crop,
+    Executor,
+    Experiment,
+    Features,
+    OptionError,
+    Outline,
+    Record,
+    StoredRun,
+    UserError,
+    background_crops,
+    check_comparison_options,
+    crop_pixels,
+    experiments_of,
+    feature_weights,
+    fill_cache,
+    fingerprint,
+    missing_entries,
+    nanmean,
+    object_crops,
+    plugin_digest,
+    plural,
+    read_crops,
+    say,
+    seed_means,
+    verdict_result,
+    verdict_summary,
+    version_of,
+)
 
 BACKGROUND = "(background)"
-BUDGETS = {"probe": (600, 128, 0.003), "cnn": (800, 32, 0.35), "cnn-augmented": (800, 32, 0.4)}  # steps, batch, core s
+BUDGETS = {"probe": (600, 128), "cnn": (800, 32), "cnn-augmented": (800, 32)}  # steps, batch
+CNN_GIGABYTES = 2
 
 Cutter = Callable[[Sequence[Record]], list[Crop]]
 
 
-class ClassifierOptions(TrialOptions):
+class ClassifierOptions(ComparisonOptions):
     model: Literal["probe", "cnn", "cnn-augmented"] = "probe"
     """A linear probe on MobileNetV3 features, or UWCycleGAN's small CNN, without or with its own augmentation."""
     steps: int | None = Field(default=None, ge=1)
@@ -49,36 +70,41 @@ class Classifier(Check):
             raise OptionError("it needs boxes or labels, and this data has neither.")
         if not outline.has_boxes and len(outline.classes) < 2:
             raise OptionError("it needs at least two classes of labelled images.")
-        check_trial_options(self.options, outline)
+        check_comparison_options(self.options, outline)
         if self.options.model == "probe":
-            weights_of("mobilenet")
+            feature_weights("mobilenet")
 
-    def score(self, run: Run, device: str) -> dict[str, Any]:
+    def score(self, run: StoredRun, device: str) -> dict[str, Any]:
         classes, cut = _examples(run)
-        with trials_of(run, self.options, device) as trials:
-            scored = [cut(trial.held_out) for trial in trials]
+        with experiments_of(run, self.options) as experiments:
+            scored = [cut(experiment.held_out) for experiment in experiments]
             crops = [crop for each in scored for crop in each]
             truth = np.array([crop.label for crop in crops], int)
             clean = np.array([not crop.record.leaked for crop in crops], bool)
             if len(set(truth[clean])) < 2:
                 raise UserError("the held-out images that did not leak show fewer than two classes.")
-            predicted = self._predict(trials, scored, cut, len(classes), device)
-        resamples = Resamples([crop.record.group for crop in crops if not crop.record.leaked])
+            predicted = self._predict(run.executor, experiments, scored, cut, len(classes), device)
+        positions = {record: index for index, record in enumerate(dict.fromkeys(crop.record for crop in crops))}
+        image_of = [positions[crop.record] for crop in crops]
+        for experiment in experiments:  # an image without an example is not scored
+            experiment.held_out = [record for record in experiment.held_out if record in positions]
 
-        def recalls(chosen: np.ndarray, weights: np.ndarray) -> dict[str, np.ndarray]:
+        def recalls(weights: np.ndarray) -> dict[str, np.ndarray]:
             return {
-                arm: np.array([_recalls(truth[chosen], each[chosen], weights, len(classes)) for each in seeds])
+                arm: np.array([_recalls(truth, each, weights, len(classes)) for each in seeds])
                 for arm, seeds in predicted.items()
             }
 
-        resampled, supplied = recalls(clean, resamples.weights), recalls(np.ones_like(clean), np.ones((1, len(clean))))
-        balanced = [{arm: list(mean_of_known(table)) for arm, table in each.items()} for each in (resampled, supplied)]
+        def balanced_accuracy(weights: np.ndarray) -> dict[str, list[np.ndarray]]:
+            return {arm: list(nanmean(table)) for arm, table in recalls(weights[:, image_of]).items()}
+
+        by_arm, chance = recalls(clean[None].astype(float)), 1 / len(set(truth[clean]))
         by_class = {
-            name: seed_means({arm: table[:, 0, index].tolist() for arm, table in resampled.items()})
+            name: seed_means({arm: table[:, 0, index].tolist() for arm, table in by_arm.items()})
             for index, name in enumerate(classes)
         }
         return {
-            **outcome("balanced accuracy", balanced[0], balanced[1], resamples, trials, self.options),
+            **verdict_result("classifier", "balanced accuracy", balanced_accuracy, experiments, self.options, chance),
             "model": self.options.model,
             "classes": classes,
             "examples": int(clean.sum()),
@@ -91,13 +117,21 @@ class Classifier(Check):
         }
 
     def _predict(
-        self, trials: list[Trial], scored: list[list[Crop]], cut: Cutter, class_count: int, device: str
+        self,
+        executor: Executor,
+        experiments: list[Experiment],
+        scored: list[list[Crop]],
+        cut: Cutter,
+        class_count: int,
+        device: str,
     ) -> dict[str, list[np.ndarray]]:
         """Each arm's predictions for each seed, pooled over the folds."""
         model = self.options.model
-        steps, batch, cost = BUDGETS[model]
-        steps, device_for_training = self.options.steps or steps, "cpu" if model == "probe" else device
-        inputs = trials[0].material.folder / "inputs.npy"
+        steps, batch = self.options.steps or BUDGETS[model][0], BUDGETS[model][1]
+        settings = model, class_count, steps, batch
+        code = [plugin_digest(type(self)), [version_of(name) for name in self.libraries], executor.device]
+        gpu = 0 if model == "probe" else executor.gpu_share(CNN_GIGABYTES)
+        inputs = experiments[0].dataset.folder / "inputs.npy"
         rows: dict[object, tuple[int, Crop]] = {}
 
         def index(crops: list[Crop]) -> np.ndarray:
@@ -105,41 +139,44 @@ class Classifier(Check):
                 [rows.setdefault((crop.record.digest, crop.box), (len(rows), crop))[0] for crop in crops], int
             )
 
-        tasks: dict[str, list[list[Task]]] = {arm: [[] for _ in range(self.options.seeds)] for arm in trials[0].arms}
-        for trial, held_out in zip(trials, scored, strict=True):
-            for arm, records in trial.arms.items():
-                # In an order of content, so that names and branches do not change the training.
-                if not (crops := cut(sorted(records, key=lambda record: str(record.labelled_picture())))):
+        entries: dict[str, list[list[CacheEntry]]] = {
+            arm: [[] for _ in range(self.options.seeds)] for arm in experiments[0].arms
+        }
+        for experiment, held_out in zip(experiments, scored, strict=True):
+            for arm, records in experiment.arms.items():
+                if not (crops := cut(records)):
                     raise UserError(f'the arm "{arm}" has nothing labelled to train on.')
-                shared = model, class_count, steps, batch
-                content = fingerprint(
-                    METHOD,
-                    version_of("torch"),
-                    shared,
-                    device[:3],
-                    [[crop.key for crop in each] for each in (crops, held_out)],
-                )
+                key = fingerprint(code, settings, [[crop.key for crop in each] for each in (crops, held_out)])
                 data = inputs, index(crops), np.array([crop.label for crop in crops]), index(held_out)
-                for seed, folds in enumerate(tasks[arm]):
+                for seed, folds in enumerate(entries[arm]):
+                    train = partial(_train, ClassifierTraining(*settings, seed, *data))
                     folds.append(
-                        Task(
-                            *shared, seed, device_for_training, *data, cache_dir("classifier") / f"{content}-{seed}.npz"
-                        )
+                        CacheEntry(f"{key}-{seed}", train, "classifier", executor.training_cores, gpu, isolated=True)
                     )
-        jobs = [Job(work, task, task.result, steps) for seeds in tasks.values() for folds in seeds for task in folds]
-        if not all(job.done for job in jobs):
+        wanted = [entry for seeds in entries.values() for folds in seeds for entry in folds]
+        if missing := missing_entries(wanted):
             _write_inputs(inputs, [crop for _, crop in rows.values()], model, device)
-            run_jobs("classifier", jobs, device_for_training, cost, {}, trials[0].material.run.workers)
+            cached = len({entry.key for entry in wanted}) - len(missing)
+            say(f"classifier: {plural(len(missing), 'training')} of {plural(steps, 'step')}; {cached} cached.")
+            fill_cache(executor, missing, "classifier")
         return {
-            arm: [np.concatenate([np.load(task.result)["predicted"] for task in folds]) for folds in seeds]
-            for arm, seeds in tasks.items()
+            arm: [
+                np.concatenate([np.load(each.folder / RESULT_FILE)["predicted"] for each in folds]) for folds in seeds
+            ]
+            for arm, seeds in entries.items()
         }
 
     def summary(self, result: Mapping[str, Any]) -> list[str]:
-        return describe(result)
+        return verdict_summary(result)
 
 
-def _examples(run: Run) -> tuple[list[str], Cutter]:
+def _train(training: ClassifierTraining, folder: Path, device: str) -> None:
+    from augforge.checks.classifier.training import train_and_predict
+
+    train_and_predict(training, folder, "cpu" if training.model == "probe" else device)
+
+
+def _examples(run: StoredRun) -> tuple[list[str], Cutter]:
     """The classes to tell apart, and how images become examples of them."""
     if not run.manifest["has_boxes"]:
         return run.classes, lambda records: [Crop(each, None, each.label) for each in records if each.label is not None]
@@ -177,8 +214,8 @@ def _mistakes_fixed(
     gains = (np.array(augmented) == truth).mean(axis=0) - (np.array(baseline) == truth).mean(axis=0)
     totals: dict[str, float] = defaultdict(float)
     for crop, gain in zip(crops, gains.tolist(), strict=True):
-        totals[crop.record.columns["id"]] += gain
-    leaked = {crop.record.columns["id"]: crop.record.leaked for crop in crops}
+        totals[crop.record.row_id] += gain
+    leaked = {crop.record.row_id: crop.record.leaked for crop in crops}
     return {key: {"mistakes_fixed": round(total, 3), "leaked": leaked[key]} for key, total in totals.items()}
 
 

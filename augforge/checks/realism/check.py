@@ -1,29 +1,33 @@
 """The `fid` and `realism` checks: one measurement, with a quick and a full set of defaults."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
-from augforge.checks.crops import Crop, object_crops
-from augforge.checks.features import FeatureName, Features, weights_of
-from augforge.checks.material import material_of
 from augforge.checks.realism.comparison import Comparison
 from augforge.checks.realism.rows import place_rows
-from augforge.checks.trials import require_held_out
-from augforge.data.load import load
-from augforge.data.options import DataOptions
-from augforge.data.records import Record, Source
-from augforge.data.splits import mark_groups, near_any
-from augforge.data.unlabelled import image_set, path_and_split
-from augforge.errors import UserError
-from augforge.plugin import Check, OptionError, Options, Outline
-from augforge.progress import say
-
-if TYPE_CHECKING:
-    from augforge.engine.run import Run
+from augforge.plugin import (
+    Check,
+    Crop,
+    FeatureName,
+    Features,
+    OptionError,
+    Options,
+    Outline,
+    Record,
+    Source,
+    StoredRun,
+    UserError,
+    dataset_of,
+    feature_weights,
+    near_any,
+    object_crops,
+    read_images,
+    require_held_out,
+    say,
+)
 
 
 class FidOptions(Options):
@@ -36,7 +40,7 @@ class FidOptions(Options):
     n: int = Field(default=600, ge=2, le=10_000)
     """At most this many images a side."""
     size: int | None = Field(default=None, ge=16, le=2048)
-    """Squeeze every picture to this side first, to be fair to a generator of small pictures."""
+    """Resize every image to this side first, to be fair to a generator of small images."""
     crops: bool = False
     """Also compare the objects' crops."""
     dinov2: bool = False
@@ -62,14 +66,7 @@ class Fid(Check):
 
     @cached_property
     def reference(self) -> Source | None:
-        if not (name := self.options.reference):
-            return None
-        if self.options.crops:
-            path, split = path_and_split(name)
-            source = load(DataOptions(path=path))
-            return replace(source, splits={split: source.splits.get(split, [])}) if split else source
-        mark_groups(source := image_set(name), None)
-        return source
+        return read_images(self.options.reference, labels=self.options.crops) if self.options.reference else None
 
     def prepare(self, outline: Outline) -> None:
         try:
@@ -82,31 +79,38 @@ class Fid(Check):
         if not self.reference:
             require_held_out(outline, self.options.split, "name real images with `reference:`")
         for name in self.networks:
-            weights_of(name)
+            feature_weights(name)
 
     def inputs(self) -> object:
         return self.reference and self.reference.fingerprint()
 
-    def score(self, run: "Run", device: str) -> dict[str, Any]:
+    def score(self, run: StoredRun, device: str) -> dict[str, Any]:
         networks = [Features(name, device) for name in self.networks]
-        with material_of(run) as material:
-            held_out = [record for record in material.split(self.options.split) if not record.leaked]
-            real = _unseen(self.reference, material.fitted_on) if self.reference else held_out
+        with dataset_of(run) as dataset:
+            held_out = [record for record in dataset.split(self.options.split) if not record.leaked]
+            real = _unseen(self.reference, dataset.fitted_on) if self.reference else held_out
             if self.reference and (seen := len(self.reference.records()) - len(real)):
                 say(f"note: a step was fitted on {seen:,} of the reference images. They are left out.")
 
             def compare(cut: Callable[[Sequence[Record]], list[Crop]], what: str) -> dict[str, Any] | None:
-                branches = {name: cut(records) for name, records in material.branches.items()}
+                branches = {name: cut(records) for name, records in dataset.branches.items()}
                 comparison = Comparison(networks, what, self.options.n, self.options.size)
-                return comparison.of(branches, cut(real), cut(held_out or real), cut(material.sources))
+                return comparison.of(branches, cut(real), cut(held_out or real), cut(dataset.sources))
 
             frames = compare(lambda records: [Crop(record, None, 0) for record in records], "frames")
             crops = compare(object_crops, "crops") if self.options.crops else None
-            rows = place_rows(networks[1], material, held_out, real)
+            rows = place_rows(networks[1], dataset, held_out, real)
         if not frames:
             raise UserError("no branch has 2 images to compare.")
         reference = self.options.reference or self.options.split
-        return {"features": self.options.features, "reference": reference, **frames, "crops": crops, "rows": rows}
+        return {
+            "kind": "realism",
+            "features": self.options.features,
+            "reference": reference,
+            **frames,
+            "crops": crops,
+            "rows": rows,
+        }
 
     def summary(self, result: Mapping[str, Any]) -> list[str]:
         lines = [f"{result['features']} features, against {result['reference']}; a lower distance is closer"]

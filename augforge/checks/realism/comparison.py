@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from augforge.checks.crops import Crop, read_crops
-from augforge.checks.features import Features
-from augforge.checks.realism.distances import frechet_distance, kernel_distance, nearest_distance, precision_recall
-from augforge.seeds import derive_seed
+from augforge.plugin import (
+    Crop,
+    Features,
+    derive_seed,
+    frechet_distance,
+    kernel_distance,
+    nearest_distance,
+    precision_recall,
+    read_crops,
+)
 
 CLOSE_QUANTILE = 0.05
 

@@ -4,16 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from augforge.checks.features import Features
-from augforge.checks.material import Material
-from augforge.checks.realism.distances import nearest_distance
-from augforge.data.records import Record
+from augforge.plugin import Features, Record, RunDataset, nearest_distance
 
 MAX_ROWS = 10_000  # of each branch and split
 
 
 def place_rows(
-    network: Features, material: Material, held_out: Sequence[Record], reference: Sequence[Record]
+    network: Features, dataset: RunDataset, held_out: Sequence[Record], reference: Sequence[Record]
 ) -> dict[str, dict[str, float]]:
     """Distances to the nearest training image and to the nearest real one, and two principal components."""
 
@@ -21,8 +18,8 @@ def place_rows(
         return sorted(records, key=lambda record: record.digest)[:MAX_ROWS]
 
     outside = [] if reference is held_out else chosen(reference)
-    sources, real = chosen(material.sources), [*outside, *chosen(held_out)]
-    made = [record for records in material.branches.values() for record in chosen(records)]
+    sources, real = chosen(dataset.sources), [*outside, *chosen(held_out)]
+    made = [record for records in dataset.branches.values() for record in chosen(records)]
     records = [*sources, *real, *made]
     vectors = network.of((record.read() for record in records), len(records), "all rows (mobilenet)")
     to_training = nearest_distance(vectors, vectors[: len(sources)])
@@ -32,4 +29,4 @@ def place_rows(
     table = np.column_stack([to_training, to_real, points]).round(3).tolist()
     names = ("training_distance", "real_distance", "x", "y")
     placed = {record: dict(zip(names, row, strict=True)) for record, row in zip(records, table, strict=True)}
-    return {record.columns["id"]: placed[record] for record in (*sources, *real[len(outside) :], *made)}
+    return {record.row_id: placed[record] for record in (*sources, *real[len(outside) :], *made)}

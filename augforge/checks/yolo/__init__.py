@@ -1,1 +1,1 @@
-"""Whether the run helps a detector. Ultralytics is imported only in worker processes."""
+"""The Ultralytics detector, and the check that uses it. Ultralytics is imported only in worker processes."""

@@ -2,22 +2,19 @@
 
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import torch
 from torch import nn
 from ultralytics.nn import tasks
 
-from augforge.checks.networks import imagenet_scaled
-from augforge.checks.weights import MOBILENET
-from augforge.checks.yolo.task import DEFAULT_MODEL
-from augforge.plugin import timm_network
+from augforge.checks.yolo.options import DEFAULT_MODEL
+from augforge.plugin import MOBILENET, imagenet_normalised, timm_network
 
 FROZEN_STAGES = 3  # the costliest to train, and the least in need of it
 CPU_PART = 2  # images; the frozen stages' large maps then stay in the processor's cache
 LAYERS = {
     "backbone": [
-        [-1, 1, "TorchVision", [960]],
+        [-1, 1, "AugforgeBackbone", []],
         [0, 1, "Index", [40, 0]],
         [0, 1, "Index", [112, 1]],
         [0, 1, "Index", [960, 2]],
@@ -59,15 +56,16 @@ class Backbone(nn.Module):
 
     def _frozen(self, images: torch.Tensor) -> torch.Tensor:
         network = self.network
-        stem = network.act1(network.bn1(network.conv_stem(imagenet_scaled(images))))
+        stem = network.act1(network.bn1(network.conv_stem(imagenet_normalised(images))))
         return network.blocks[:FROZEN_STAGES](stem)
+
+
+tasks.AugforgeBackbone = Backbone  # Ultralytics finds a custom layer by its name in this module
 
 
 def build_model(name: str, class_count: int) -> Any:
     if name == DEFAULT_MODEL:
-        # The YAML parser expects a list of feature maps from the layer of this name, and from no other.
-        with patch.object(tasks, "TorchVision", Backbone):
-            model = tasks.DetectionModel({"nc": class_count, **LAYERS}, verbose=False)
+        model = tasks.DetectionModel({"nc": class_count, **LAYERS}, verbose=False)
         for layer in model.model[0].modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.eps = 1e-5  # Ultralytics has just set its own, which the pretrained weights do not expect

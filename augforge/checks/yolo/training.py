@@ -5,54 +5,48 @@ dataset's size, and keeps the weights that score best on the split being scored.
 arms of different sizes.
 """
 
+import json
 import random
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save, save_file
+from safetensors.torch import save, save_file
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 from ultralytics.cfg import get_cfg
 from ultralytics.data.build import seed_worker
 from ultralytics.data.dataset import YOLODataset
 
-from augforge.cache import cached_folder, holds_arrays
-from augforge.checks.jobs import Tick
 from augforge.checks.schedule import batches, rate_factor
-from augforge.checks.yolo.detection import Detector
 from augforge.checks.yolo.model import Backbone, build_model
-from augforge.checks.yolo.task import DEFAULT_MODEL, Schedule, Task
-from augforge.data.records import Record
-from augforge.devices import core_count, has_bf16
-from augforge.errors import AugforgeError
-from augforge.seeds import digest
-from augforge.storage import appearing, write_json
+from augforge.checks.yolo.options import DEFAULT_MODEL, TrainConfig
+from augforge.plugin import AugforgeError, Record, digest, has_bf16, progress
 
 BACKBONE_RATE = 0.25  # of the head's
 CLASS_LOSS_GAIN = 1.5  # three times Ultralytics', which suits a short training
-LAST_STRETCH = 0.15  # of the steps: without mosaic, and about the span of the weight average
-AVERAGE_EVERY = 4
-MAX_HELPERS = 8
+FINAL_PHASE = 0.15  # of the steps: without mosaic, and about the span of the weights' EMA
+EMA_EVERY = 4
 
 
-class Pictures(YOLODataset):
+class RecordDataset(YOLODataset):
     """Ultralytics' dataset, fed from records in place of a folder."""
 
-    def __init__(self, records: list[Record], schedule: Schedule, settings: Any) -> None:
+    def __init__(self, records: Sequence[Record], config: TrainConfig, settings: Any) -> None:
         self.records = records
-        names = dict(enumerate(map(str, range(schedule.class_count))))
+        names = dict(enumerate(map(str, range(config.class_count))))
         super().__init__(
             img_path="",
-            imgsz=schedule.size,
-            augment=schedule.online_augmentation,
+            imgsz=config.size,
+            augment=config.online_augmentation,
             hyp=settings,
-            batch_size=schedule.batch,
+            batch_size=config.batch,
             data={"names": names, "nc": len(names)},
         )
 
@@ -76,44 +70,40 @@ class Pictures(YOLODataset):
         ]
 
 
-def train_and_detect(task: Task, tick: Tick) -> None:
-    schedule = task.schedule
+def train(config: TrainConfig, records: Sequence[Record], seed: int, weights_file: Path, log_file: Path) -> None:
     torch.set_flush_denormal(True)
-
-    def fill(folder: Any) -> None:
-        weights, counters = _train(task, tick)
-        save_file(weights, folder / "model.safetensors")
-        write_json(folder / "training.json", counters)
-
-    cached_folder("yolo", task.folder.name, fill)
-    detector = Detector(schedule, load_file(task.folder / "model.safetensors"))
-    for records in task.targets:
-        if not holds_arrays(path := task.detections_file(records)):
-            with appearing(path) as partial, partial.open("wb") as file:
-                np.save(file, detector.in_records(records))
+    try:
+        with progress("Training the detector", config.steps, "steps") as advance:
+            weights, log = _train(config, records, seed, advance)
+    finally:
+        torch.set_flush_denormal(False)
+    save_file(weights, weights_file)
+    log_file.write_text(json.dumps({"seed": seed, "training_images": len(records), **log}, indent=2))
 
 
 def _weights(model: Any) -> dict[str, torch.Tensor]:
     return {name: value.cpu().contiguous() for name, value in model.state_dict().items()}
 
 
-def _train(task: Task, tick: Tick) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
-    schedule, device = task.schedule, torch.device(task.schedule.device)
-    random.seed(task.seed)  # Ultralytics augments from the global generators
-    np.random.seed(task.seed)
-    torch.manual_seed(task.seed)
-    model = build_model(schedule.model, schedule.class_count)
+def _train(
+    config: TrainConfig, records: Sequence[Record], seed: int, advance: Callable[[int], None]
+) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
+    device = torch.device(config.device)
+    random.seed(seed)  # Ultralytics augments from the global generators
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+    model = build_model(config.model, config.class_count)
     initial = digest(save(_weights(model)))
-    model.args = get_cfg(overrides={"imgsz": schedule.size, "cls": CLASS_LOSS_GAIN})
+    model.args = get_cfg(overrides={"imgsz": config.size, "cls": CLASS_LOSS_GAIN})
     model = model.to(device, memory_format=torch.channels_last).train()
-    optimiser = torch.optim.AdamW(_parameter_groups(model, schedule.lr), fused=device.type != "mps")
-    rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(step, schedule.steps))
-    decay = max(0, 1 - AVERAGE_EVERY / (LAST_STRETCH * schedule.steps))
-    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
+    optimiser = torch.optim.AdamW(_parameter_groups(model, config.lr), fused=device.type != "mps")
+    rates = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: rate_factor(step, config.steps))
+    decay = max(0, 1 - EMA_EVERY / (FINAL_PHASE * config.steps))
+    ema = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
     # Other models train their depthwise layers, for which a CPU has no fast bf16 kernel.
-    mixed = has_bf16(schedule.device) and (device.type != "cpu" or schedule.model == DEFAULT_MODEL)
+    mixed = has_bf16(config.device) and (device.type != "cpu" or config.model == DEFAULT_MODEL)
     used_rates, losses, seen, start = [], [], 0, time.process_time()
-    for step, batch in enumerate(_feed(task, model.args), 1):
+    for step, batch in enumerate(_batches(config, records, seed, model.args), 1):
         batch = {key: value.to(device) if torch.is_tensor(value) else value for key, value in batch.items()}
         batch["img"] = batch["img"].contiguous(memory_format=torch.channels_last).float() / 255
         with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
@@ -127,12 +117,12 @@ def _train(task: Task, tick: Tick) -> tuple[dict[str, torch.Tensor], dict[str, A
         used_rates.append(optimiser.param_groups[0]["lr"])
         optimiser.step()
         rates.step()
-        if (schedule.steps - step) % AVERAGE_EVERY == 0:
-            average.update_parameters(model)
-        losses.append(round(loss.item() / schedule.batch, 3))
+        if (config.steps - step) % EMA_EVERY == 0:
+            ema.update_parameters(model)
+        losses.append(round(loss.item() / config.batch, 3))
         seen += len(batch["img"])
-        tick(step)
-    counters = {
+        advance(1)
+    log = {
         "optimiser_steps": max(int(state["step"]) for state in optimiser.state.values()),
         "images_seen": seen,
         "processor_seconds": round(time.process_time() - start),
@@ -140,7 +130,7 @@ def _train(task: Task, tick: Tick) -> tuple[dict[str, torch.Tensor], dict[str, A
         "learning_rates": used_rates,
         "losses": losses,
     }
-    return _weights(average.module), counters
+    return _weights(ema.module), log
 
 
 def _full_precision(raw: Any) -> Any:
@@ -161,19 +151,18 @@ def _parameter_groups(model: Any, rate: float) -> list[dict[str, Any]]:
     ]
 
 
-def _feed(task: Task, settings: Any) -> Iterator[dict[str, Any]]:
-    schedule = task.schedule
-    pictures = Pictures(task.records, schedule, settings)
-    order = batches(len(pictures), schedule.batch, schedule.steps, task.seed)
-    # Only forked helpers are worth having: fresh ones would each import torch, one after another.
-    helpers = min(core_count() - 1, MAX_HELPERS) if schedule.device != "cpu" and sys.platform == "linux" else 0
-    for stretch in (islice(order, round(schedule.steps * (1 - LAST_STRETCH))), order):
+def _batches(config: TrainConfig, records: Sequence[Record], seed: int, settings: Any) -> Iterator[dict[str, Any]]:
+    dataset = RecordDataset(records, config, settings)
+    order = batches(len(dataset), config.batch, config.steps, seed)
+    # Only forked loader processes are worth having: fresh ones would each import torch, one after another.
+    processes = config.loader_processes if sys.platform == "linux" else 0
+    for phase in (islice(order, round(config.steps * (1 - FINAL_PHASE))), order):
         yield from DataLoader(
-            pictures,
-            batch_sampler=list(stretch),
-            collate_fn=pictures.collate_fn,
-            num_workers=helpers,
+            dataset,
+            batch_sampler=list(phase),
+            collate_fn=dataset.collate_fn,
+            num_workers=processes,
             worker_init_fn=seed_worker,
-            multiprocessing_context="fork" if helpers else None,  # in a loky worker, the default cannot start one
+            multiprocessing_context="fork" if processes else None,  # in a loky worker, the default cannot start one
         )
-        pictures.close_mosaic(copy(settings))
+        dataset.close_mosaic(copy(settings))

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
 from augforge.views.fiftyone.library import configure
 from augforge.views.fiftyone.server import listen, serve
 
 
-def open_dataset(run: Run) -> Any:
+def open_dataset(run: StoredRun) -> Any:
     """The run's dataset, imported or refreshed if need be. From now on its tags are saved in the run folder."""
     configure()
     from augforge.views.fiftyone.mirror import mirror_of
@@ -16,7 +16,7 @@ def open_dataset(run: Run) -> Any:
     return mirror_of(run).dataset
 
 
-def show_run(run: Run, port: int | None, announce: Callable[[str], None]) -> None:
+def show_run(run: StoredRun, port: int | None, announce: Callable[[str], None]) -> None:
     """Serve the App until Ctrl-C. `announce` is given its address."""
     with listen(port) as listener:
         configure()

@@ -6,7 +6,7 @@ import fiftyone as fo
 from fiftyone.core.odm.dataset import ActiveFields
 from fiftyone.core.utils import to_slug
 
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
 from augforge.views.colours import class_colour
 from augforge.views.fiftyone.findings import FAMILIES
 
@@ -15,7 +15,7 @@ ORIGIN = (LINK, "split", "branch", "source", "steps", "synthetic", "leaked", "mo
 LABELS = ("ground_truth", "label")
 
 
-def dress(dataset: Any, run: Run) -> None:
+def configure_app(dataset: Any, run: StoredRun) -> None:
     dataset.add_sample_field(LINK, fo.StringField)
     paths, config = list(dataset.get_field_schema()), dataset.app_config
     labels = [path for path in LABELS if path in paths]

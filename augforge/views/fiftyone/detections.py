@@ -6,15 +6,16 @@ from typing import Any
 
 import fiftyone as fo
 
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
 from augforge.views.fiftyone.samples import field_name, relative
 
 SHOWN_FROM = 0.25  # confidence
 
 
-def add_detections(dataset: Any, run: Run) -> dict[str, str]:
+def add_detections(dataset: Any, run: StoredRun) -> dict[str, str]:
     """The first seed's, as `predicted_ARM`. Returns each arm's evaluation key."""
-    result = run.checks.get("yolo", {})
+    check = next((name for name, result in run.results("verdict").items() if "files" in result), "")
+    result = run.checks.get(check, {})
     keys: dict[str, str] = {}
     for arm, folders in result.get("files", {}).items():
         first_seed = folders[: len(result["training_images"][arm])]  # one for each fold
@@ -25,7 +26,7 @@ def add_detections(dataset: Any, run: Run) -> dict[str, str]:
         for each in (each for file in files for each in json.loads(file.read_bytes())):
             if each["score"] >= SHOWN_FROM:
                 found[each["id"]].append(each)
-        scored = dataset.exists("yolo_scored")
+        scored = dataset.exists(field_name(check, "scored"))
         values = [
             fo.Detections(detections=[_detection(each, run, width, height) for each in found[key]])
             for key, width, height in zip(*scored.values(["row_id", "metadata.width", "metadata.height"]), strict=True)
@@ -39,6 +40,6 @@ def add_detections(dataset: Any, run: Run) -> dict[str, str]:
     return keys
 
 
-def _detection(found: dict[str, Any], run: Run, width: int, height: int) -> Any:
+def _detection(found: dict[str, Any], run: StoredRun, width: int, height: int) -> Any:
     box = relative(found["bbox"], width, height)
     return fo.Detection(label=run.classes[found["category"]], bounding_box=box, confidence=found["score"])

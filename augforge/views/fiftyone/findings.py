@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from fiftyone import ViewField as F
 
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
+from augforge.views.fiftyone.samples import field_name
 
 FAMILIES = "Grouped by source"
 OURS = "From augforge"  # the description that tells our saved views from the user's
@@ -15,10 +16,10 @@ SURE = 0.5  # confidence
 TOP = 200
 
 
-def add_doubts(dataset: Any, contradicted: list[str], evaluations: Mapping[str, str]) -> None:
+def add_doubts(dataset: Any, run: StoredRun, contradicted: list[str], evaluations: Mapping[str, str]) -> None:
     doubts = {"the same picture has other labels elsewhere": dataset.select_by("row_id", contradicted)}
-    if dataset.has_field("yolo_objects_lost"):
-        doubts["the detector finds fewer objects than in the source"] = dataset.match(F("yolo_objects_lost") > 0)
+    if lost := _field(dataset, run, "verdict", "objects_lost"):
+        doubts["the detector finds fewer objects than in the source"] = dataset.match(F(lost) > 0)
     if evaluations:
         unlabelled = dataset
         for key in evaluations.values():
@@ -32,11 +33,12 @@ def add_doubts(dataset: Any, contradicted: list[str], evaluations: Mapping[str, 
         dataset.set_values("doubts", reasons, key_field="id")
 
 
-def _realism(dataset: Any) -> str | None:
-    return next((name for name in ("realism", "fid") if dataset.has_field(f"{name}_real_distance")), None)
+def _field(dataset: Any, run: StoredRun, kind: str, value: str) -> str | None:
+    """The field that holds this value for single rows, from the last check of this kind that gave it."""
+    return next(filter(dataset.has_field, (field_name(name, value) for name in reversed(run.results(kind)))), None)
 
 
-def save_views(dataset: Any, run: Run, evaluations: Mapping[str, str]) -> None:
+def save_views(dataset: Any, run: StoredRun, evaluations: Mapping[str, str]) -> None:
     train = dataset.match(F("split") == "train")
     with_sources = dataset.match(F("split").is_in(["train", "sources"]))
     views = {
@@ -47,31 +49,34 @@ def save_views(dataset: Any, run: Run, evaluations: Mapping[str, str]) -> None:
         "Labels in doubt": dataset.match(F("doubts").length() > 0),
         "Pseudo-labelled": dataset.match(F("model_labelled")),
     }
-    if (gain := _gain(dataset, evaluations)) is not None:
+    if (gain := _gain(dataset, run, evaluations)) is not None:
         clean = dataset.match(~F("leaked"))
         views["Fixed by augmentation"] = clean.match(gain > 0).sort_by(gain, reverse=True)
         views["Broken by augmentation"] = clean.match((gain != None) & (gain < 0)).sort_by(gain)  # noqa: E711
-    if check := _realism(dataset):
-        made = train.match(F("synthetic")).exists(f"{check}_real_distance")
-        views["Least realistic"] = made.sort_by(f"{check}_real_distance", reverse=True).limit(TOP)
-        views["Nearest to a training image"] = made.sort_by(f"{check}_training_distance").limit(TOP)
+    for name, value, highest in (
+        ("Least realistic", "real_distance", True),
+        ("Nearest to a training image", "training_distance", False),
+    ):
+        if field := _field(dataset, run, "realism", value):
+            views[name] = train.match(F("synthetic")).exists(field).sort_by(field, reverse=highest).limit(TOP)
     for name, view in views.items():
         if not dataset.has_saved_view(name):
             dataset.save_view(name, view, description=OURS)
 
 
-def _gain(dataset: Any, evaluations: Mapping[str, str]) -> Any:
+def _gain(dataset: Any, run: StoredRun, evaluations: Mapping[str, str]) -> Any:
     """How many fewer mistakes the first arm makes on an image than the baseline."""
     if len(evaluations) > 1:
         before, after = (F(f"{key}_fp") + F(f"{key}_fn") for key in list(evaluations.values())[:2])
         return before - after
-    return F("classifier_mistakes_fixed") if dataset.has_field("classifier_mistakes_fixed") else None
+    fixed = _field(dataset, run, "verdict", "mistakes_fixed")
+    return F(fixed) if fixed else None
 
 
-def add_embeddings(dataset: Any) -> None:
-    if check := _realism(dataset):
+def add_embeddings(dataset: Any, run: StoredRun) -> None:
+    if all(axes := [_field(dataset, run, "realism", axis) for axis in "xy"]):
         from fiftyone import brain
 
-        placed = dataset.exists(f"{check}_x")
-        points = np.transpose(placed.values([f"{check}_x", f"{check}_y"]))
+        placed = dataset.exists(axes[0])
+        points = np.transpose(placed.values(axes))
         brain.compute_visualization(placed, points=points, brain_key=EMBEDDINGS, progress=False)

@@ -9,10 +9,10 @@ from typing import Any
 import fiftyone as fo
 from filelock import FileLock
 
-from augforge import __version__
 from augforge.cache import cache_dir
+from augforge.code_digest import module_digest
 from augforge.engine import review
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
 from augforge.progress import say
 from augforge.seeds import fingerprint
 from augforge.views.fiftyone import appearance, findings
@@ -24,7 +24,7 @@ SAVE_EVERY_S = 1
 _watched: dict[str, "Mirror"] = {}
 
 
-def mirror_of(run: Run) -> "Mirror":
+def mirror_of(run: StoredRun) -> "Mirror":
     mirror = Mirror(run)
     mirror.refresh()
     if earlier := _watched.get(mirror.key):
@@ -36,7 +36,7 @@ def mirror_of(run: Run) -> "Mirror":
 
 
 class Mirror:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: StoredRun) -> None:
         self.run, self.review = run, run.path.resolve() / review.FILE
         self.key = fingerprint(str(run.path.resolve()))
         self.folder = cache_dir("views") / self.key
@@ -64,7 +64,7 @@ class Mirror:
 
     def refresh(self) -> None:
         stamps = {name: result.get("fingerprint") for name, result in self.run.checks.items()}
-        wanted = fingerprint(__version__, self.run.manifest["fingerprints"]["dataset"], stamps)
+        wanted = fingerprint(module_digest(__name__), self.run.manifest["fingerprints"]["dataset"], stamps)
         with self.lock:
             self.sync()
             mark = self.dataset.info["augforge"]
@@ -104,10 +104,10 @@ class Mirror:
             importer.add_rows()
             dataset.create_index("row_id")
             evaluations = add_detections(dataset, run)
-            findings.add_doubts(dataset, importer.contradicted(), evaluations)
-            findings.add_embeddings(dataset)
+            findings.add_doubts(dataset, run, importer.contradicted(), evaluations)
+            findings.add_embeddings(dataset, run)
             findings.save_views(dataset, run, evaluations)
-            appearance.dress(dataset, run)
+            appearance.configure_app(dataset, run)
         finally:
             made = sorted(set(dataset.get_field_schema()) - theirs)
             self._mark(fields=made, evaluations=[key for key in dataset.list_evaluations() if f"{key}_tp" in made])
@@ -120,15 +120,15 @@ class Mirror:
             tagged = self.dataset.match({"tags.0": {"$exists": True}}).values(["row_id", "digest", "tags"])
             shown = {(key, digest): tags for key, digest, tags in zip(*tagged, strict=True) if key}
             agreed, saved = review.read_tags(self.agreed), review.read_tags(self.review)
-            unsettled = [
+            differing = [
                 key for key in shown | agreed | saved if not shown.get(key) == agreed.get(key) == saved.get(key)
             ]
-            rows = self.dataset.select_by("row_id", [key for key, _ in unsettled]).values(["id", "row_id", "digest"])
+            rows = self.dataset.select_by("row_id", [key for key, _ in differing]).values(["id", "row_id", "digest"])
             # A sample that is gone has not been untagged.
             present = {(key, digest): sample for sample, key, digest in zip(*rows, strict=True)}
-            if not (unsettled := [key for key in unsettled if key in present]):
+            if not (differing := [key for key in differing if key in present]):
                 return
-            merged = {key: (saved if shown.get(key) == agreed.get(key) else shown).get(key, []) for key in unsettled}
+            merged = {key: (saved if shown.get(key) == agreed.get(key) else shown).get(key, []) for key in differing}
             if any(tags != saved.get(key, []) for key, tags in merged.items()):
                 review.write_tags(self.review, saved | merged)
             if lacking := {present[key]: tags for key, tags in merged.items() if tags != shown.get(key, [])}:

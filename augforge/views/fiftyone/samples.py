@@ -12,8 +12,8 @@ from typing import Any
 import fiftyone as fo
 from bson import ObjectId
 
-from augforge.engine.plan import SOURCES
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
+from augforge.engine.table import SOURCES
 from augforge.images import portable
 from augforge.progress import progress
 from augforge.seeds import digest
@@ -41,7 +41,7 @@ class Importer:
     That is how FiftyOne imports its own format. `add_samples` validates field by field, and is many times slower.
     """
 
-    def __init__(self, dataset: Any, run: Run, media: Path) -> None:
+    def __init__(self, dataset: Any, run: StoredRun, media: Path) -> None:
         self.dataset, self.run, self.media = dataset, run, media
         self.values = {check: run.row_values(check) for check in run.checks}
         self.types: dict[str, dict[str, type]] = defaultdict(dict)
@@ -130,6 +130,10 @@ class Importer:
         if row["objects"]:
             size = row["width"], row["height"]
             found = [label("Detection", index) | {"bounding_box": relative(box, *size)} for index, box in boxes]
+            # FiftyOne's evaluation ignores a region that has `iscrowd`, as COCO does.
+            for column, attribute in (("score", "confidence"), ("iscrowd", "iscrowd")):
+                for detection, value in zip(found, row["objects"].get(column, ()), strict=False):
+                    detection |= {attribute: value} if value else {}
             fields["ground_truth"] = {"_cls": "Detections", "detections": found}
             self.types["labels"]["ground_truth"] = fo.Detections
         if row.get("label") is not None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from augforge.images import decode
-from augforge.plugin.training import LOSSES_FILE
+from augforge.interfaces.training import LOSSES_FILE
 from augforge.views.report.gallery import Gallery
 
 CURVE_POINTS = 200
@@ -48,7 +48,7 @@ def verdict_charts(result: Mapping[str, Any]) -> dict[str, Any]:
             for name, each in parts.items()
             if (scores := each.get(result["metric"], each))["baseline"] is not None
         ]
-        for kind, parts in result["slices"].items()
+        for kind, parts in result.get("slices", {}).items()
         if kind != "exploratory"
     }
     return {

@@ -9,10 +9,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from augforge.engine.plan import SOURCES
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
+from augforge.engine.table import SOURCES
 from augforge.images import decode, encode, probe
-from augforge.views.report.survey import Tally
+from augforge.views.report.survey import ClassCounts
 
 BUDGET_BYTES = 7_000_000
 SIDE = 400
@@ -22,7 +22,7 @@ BOX_BYTES = 120
 
 
 class Gallery:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: StoredRun) -> None:
         self.run, self.left = run, BUDGET_BYTES
 
     def address(self, image: np.ndarray, side: int = SIDE) -> str | None:
@@ -33,10 +33,10 @@ class Gallery:
         self.left -= len(data)
         return f"data:image/jpeg;base64,{data.decode()}" if self.left > 0 else None
 
-    def of_branches(self, tallies: Mapping[str, Tally], values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    def of_branches(self, counts: Mapping[str, ClassCounts], values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """For each branch with steps: some outputs drawn at random, and its worst, beside their sources."""
         steps = self.run.manifest["recipe"]["branches"]
-        samples = {name: tally.sample for name, tally in tallies.items() if steps[name]["steps"]}
+        samples = {name: each.sample for name, each in counts.items() if steps[name]["steps"]}
         count = max(1, min(PAIRS, 40 // max(len(samples), 1)))
         worst = self._worst(samples, values, min(count, WORST))
         chosen = {name: {"typical": samples[name][:count], "worst": worst[name]} for name in samples}

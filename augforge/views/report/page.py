@@ -10,30 +10,30 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
+from augforge.engine.card import MARK
 from augforge.engine.fit_folder import HISTORY
 from augforge.engine.folder import REPORT
-from augforge.engine.review import count_rejected
-from augforge.engine.run import Run
-from augforge.engine.table import MARK
+from augforge.engine.run import StoredRun
 from augforge.errors import plural
-from augforge.plugin import Table
-from augforge.recipe.schema import Step
+from augforge.evaluation.check import Table, plain_values
+from augforge.recipe.steps import Step
 from augforge.storage import appearing
 from augforge.views.colours import class_colour
 from augforge.views.report.charts import fit_charts, verdict_charts
 from augforge.views.report.gallery import Gallery
-from augforge.views.report.survey import SIDES, Tally, survey
+from augforge.views.report.survey import SIDES, ClassCounts, survey
 
-VERDICT_CHECKS = ("yolo", "classifier")
-REALISM_CHECKS = ("realism", "fid")
 MAX_ROWS = 60  # of any table
 MAX_TEXT = 20_000
 
 
-def write_report(run: Run, checks: Sequence[Step]) -> None:
+def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
     manifest, results, gallery = run.manifest, run.checks, Gallery(run)
     scored = {name: each for name, each in results.items() if "fingerprint" in each}
-    realism = next((name for name in REALISM_CHECKS if name in scored), None)
+    realism = next(reversed(run.results("realism")), None)
+    # The detector's verdict leads, as that is what the dataset is for.
+    verdicts = dict(sorted(run.results("verdict").items(), key=lambda item: item[1]["subject"] != "detector"))
+    steps = {check.name: check for check in checks}
     before, branches = survey(run)
     values = run.row_values(realism) if realism else {}
     recipe, changes = dict(manifest["recipe"]), []
@@ -46,19 +46,19 @@ def write_report(run: Run, checks: Sequence[Step]) -> None:
         mark=MARK,
         manifest=manifest,
         classes=run.classes,
-        verdicts={name: scored[name] | verdict_charts(scored[name]) for name in VERDICT_CHECKS if name in scored},
-        unfinished={name: each for name, each in results.items() if name not in scored},
+        verdicts={name: each | verdict_charts(each) for name, each in verdicts.items()},
+        unfinished={name: each for name, each in results.items() if name not in scored or "later_error" in each},
         realism=scored[realism] if realism else None,
         galleries=gallery.of_branches(branches, values),
         before=before,
-        after=sum(branches.values(), Tally()),
+        after=sum(branches.values(), ClassCounts()),
         sides=SIDES,
-        rejected=count_rejected(run),
+        rejected=len(run.rejected()),
         fits={step: fit_charts(run.path / folder / HISTORY, gallery) for step, folder in manifest["fits"].items()},
         sections={
-            check.name: _section(check, scored[check.name], gallery)
-            for check in checks
-            if check.name in scored and check.name not in VERDICT_CHECKS + REALISM_CHECKS
+            name: _section(steps.get(name), each, gallery)
+            for name, each in scored.items()
+            if each.get("kind") not in ("verdict", "realism")
         },
         recipe=_yaml(recipe)[:MAX_TEXT],
         command=shlex.join(["augforge", "run", *manifest["arguments"], *changes]),
@@ -84,8 +84,8 @@ def _yaml(recipe: Mapping[str, Any]) -> str:
     return text.getvalue()
 
 
-def _section(check: Step, result: Mapping[str, Any], gallery: Gallery) -> list[dict[str, Any]]:
-    """A third party's blocks. Its failure costs only its own section."""
+def _section(check: Step | None, result: Mapping[str, Any], gallery: Gallery) -> list[dict[str, Any]]:
+    """A third party's blocks. Its failure costs only its own section. Without its plugin, it is plain values."""
 
     def block(given: object) -> dict[str, Any]:
         if isinstance(given, Table):
@@ -97,6 +97,7 @@ def _section(check: Step, result: Mapping[str, Any], gallery: Gallery) -> list[d
         )
 
     try:
-        return [block(each) for each in list(check.build().section(result))[:MAX_ROWS]]
+        parts = check.build().section(result) if check else plain_values(result)
+        return [block(each) for each in list(parts)[:MAX_ROWS]]
     except Exception as error:
         return [block(f"This section could not be written: {type(error).__name__}: {error}")]

@@ -6,36 +6,40 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from augforge.engine.plan import SOURCES
-from augforge.engine.run import Run
+from augforge.engine.run import StoredRun
+from augforge.engine.table import SOURCES
 
 SIDES = (8, 16, 32, 64, 128, 256)  # px; bounds on the square root of a box's area
 SAMPLE = 60
 
 
 @dataclass
-class Tally:
+class ClassCounts:
     classes: Counter[int] = field(default_factory=Counter)
     sizes: Counter[int] = field(default_factory=Counter)
     sample: list[str] = field(default_factory=list)  # the lowest ids; they are hashes, so this is a fair draw
 
     def add(self, row: dict[str, Any]) -> None:
         if objects := row["objects"]:
-            self.classes.update(objects["category"])
-            self.sizes.update(bisect(SIDES, math.sqrt(width * height)) for _, _, width, height in objects["bbox"])
+            for index, (label, (_, _, width, height)) in enumerate(
+                zip(objects["category"], objects["bbox"], strict=True)
+            ):
+                if not ("iscrowd" in objects and objects["iscrowd"][index]):
+                    self.classes[label] += 1
+                    self.sizes[bisect(SIDES, math.sqrt(width * height))] += 1
         elif row.get("label") is not None:
             self.classes[row["label"]] += 1
         insort(self.sample, row["id"])
         del self.sample[SAMPLE:]
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.classes + other.classes, self.sizes + other.sizes)
+    def __add__(self, other: "ClassCounts") -> "ClassCounts":
+        return ClassCounts(self.classes + other.classes, self.sizes + other.sizes)
 
 
-def survey(run: Run) -> tuple[Tally, dict[str, Tally]]:
+def survey(run: StoredRun) -> tuple[ClassCounts, dict[str, ClassCounts]]:
     """The source training split, and each branch."""
     columns = ["id", "branch", "objects", "label"]
-    before, branches = Tally(), {name: Tally() for name in run.branches}
+    before, branches = ClassCounts(), {name: ClassCounts() for name in run.branches}
     for row in run.rows(SOURCES, columns):
         before.add(row)
     for row in run.rows("train", columns):

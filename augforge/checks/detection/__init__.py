@@ -1,0 +1,1 @@
+"""Whether the run helps a detector, whichever plugin that is."""

@@ -1,0 +1,1 @@
+"""What checks are built from: a run's dataset, arms and folds, detectors, average precision and the verdict."""

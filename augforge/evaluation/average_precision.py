@@ -1,0 +1,103 @@
+"""COCO's average precision, under any weighting of the images.
+
+pycocotools matches detections to objects. Only the last sum is done here, so that it can be repeated for
+hundreds of resamples.
+"""
+
+import io
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+import numpy as np
+
+from augforge.boxes import Boxes
+from augforge.data.records import Record
+
+SIZES = ("all", "small", "medium", "large")
+RECALLS = np.linspace(0, 1, 101)
+THRESHOLDS = 10  # of IoU, from 0.5 to 0.95
+
+
+def _annotations(image: int, boxes: Boxes | None) -> list[dict[str, Any]]:
+    if not boxes:
+        return []
+    columns = (each.tolist() for each in (boxes.xywh, boxes.labels, boxes.column("scores"), boxes.column("crowd")))
+    return [
+        {"image_id": image, "category_id": label, "bbox": box, "score": score, "iscrowd": int(crowd)}
+        for box, label, score, crowd in zip(*columns, strict=True)
+    ]
+
+
+def _coco(annotations: list[dict[str, Any]], images: int, classes: int) -> Any:
+    from pycocotools.coco import COCO
+
+    for number, annotation in enumerate(annotations, 1):
+        annotation |= {"id": number, "area": annotation["bbox"][2] * annotation["bbox"][3]}
+    coco = COCO()
+    listed = {"images": range(images), "categories": range(classes)}
+    coco.dataset = {key: [{"id": each} for each in ids] for key, ids in listed.items()} | {"annotations": annotations}
+    coco.createIndex()
+    return coco
+
+
+class Matches:
+    """Each image's detections, matched to its objects. A detection on a crowd region is ignored, as in COCO."""
+
+    def __init__(self, records: Sequence[Record], detections: Sequence[Boxes], class_count: int) -> None:
+        from pycocotools.cocoeval import COCOeval
+
+        truth = [each for index, record in enumerate(records) for each in _annotations(index, record.boxes)]
+        found = [each for index, boxes in enumerate(detections) for each in _annotations(index, boxes)]
+        with redirect_stdout(io.StringIO()):
+            evaluation = COCOeval(*(_coco(each, len(records), class_count) for each in (truth, found)), "bbox")
+            evaluation.evaluate()
+        cells = np.array(evaluation.evalImgs, object).reshape(class_count, len(SIZES), len(records))
+        self.curves = {
+            size: [_Curve(cells[label, index]) for label in range(class_count)] for index, size in enumerate(SIZES)
+        }
+
+    def average_precision(self, weights: np.ndarray, size: str = "all", threshold: int = 0) -> np.ndarray:
+        """(resamples, classes) average precision, for (resamples, images) weights. Threshold 0 is IoU 0.5."""
+        return np.stack([curve.average(weights, threshold) for curve in self.curves[size]], axis=1)
+
+    def scores(self, chosen: np.ndarray, size: str = "all") -> np.ndarray:
+        """(2, classes): AP50 and AP50-95 on the chosen images."""
+        table = np.concatenate(
+            [self.average_precision(chosen[None].astype(float), size, each) for each in range(THRESHOLDS)]
+        )
+        return np.stack([table[0], table.mean(axis=0)])
+
+    def found(self, confidence: float) -> np.ndarray:
+        """How many of each image's objects are found at IoU 0.5 with at least this confidence."""
+        curves = self.curves["all"]
+        images = np.concatenate([curve.image[curve.hit[0] & (curve.confidence >= confidence)] for curve in curves])
+        return np.bincount(images, minlength=len(curves[0].objects))
+
+
+class _Curve:
+    """One class's detections, most confident first."""
+
+    def __init__(self, cells: np.ndarray) -> None:
+        self.objects = np.array([(cell["gtIgnore"] == 0).sum() if cell else 0 for cell in cells])
+        present = [cell for cell in cells if cell]
+        confidence = np.array([score for cell in present for score in cell["dtScores"]])
+        order = np.argsort(-confidence, kind="stable")
+        self.confidence = confidence[order]
+        self.image = np.array([cell["image_id"] for cell in present for _ in cell["dtScores"]], int)[order]
+        matched, ignored = (
+            np.hstack([np.empty((THRESHOLDS, 0)), *(cell[key] for cell in present)])[:, order] > 0
+            for key in ("dtMatches", "dtIgnore")
+        )
+        self.hit, self.counted = matched & ~ignored, ~ignored
+
+    def average(self, weights: np.ndarray, threshold: int) -> np.ndarray:
+        images, hits = self.image[self.counted[threshold]], np.flatnonzero(self.hit[threshold][self.counted[threshold]])
+        result = np.full(len(weights), np.nan)
+        for row, weight in enumerate(weights):
+            if objects := weight @ self.objects:
+                each = weight[images].astype(np.float64)
+                true = np.cumsum(each[hits])
+                best = np.maximum.accumulate((true / np.maximum(np.cumsum(each)[hits], 1e-9))[::-1])[::-1]
+                result[row] = np.append(best, 0)[np.searchsorted(true / objects, RECALLS)].mean()
+        return result

@@ -1,0 +1,53 @@
+"""The base class for detectors."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from augforge.boxes import Boxes
+from augforge.data.records import Record
+from augforge.interfaces.options import Plugin
+
+
+class Detector(Plugin, ABC):
+    """A model that a check or a step trains. `fit`, `load` and `predict` run in a worker process."""
+
+    plugin_kind = "detector"
+    #: Whether `fit` ignores crowd regions. If not, it is not given the images that have one.
+    handles_crowd: ClassVar[bool] = False
+    #: The class names, which labels index; the device; and the cores that `fit` may use. All are set after __init__.
+    classes: Sequence[str] = ()
+    device: str = "cpu"
+    cores: int = 1
+
+    def prepare(self) -> None:
+        """Called before any work, in the user's process. Raise OptionError for anything missing."""
+
+    def fingerprint(self) -> Mapping[str, Any]:
+        """JSON of what a training depends on, beside the code, `libraries`, images and seed. Trainings are cached."""
+        return dict(self.options.model_dump(mode="json"))
+
+    def gpu_gigabytes(self) -> float | None:
+        """About the most GPU memory that it needs, so that trainings can share a GPU. None takes a whole one."""
+        return None
+
+    @abstractmethod
+    def fit(self, images: Sequence[Record], seed: int, folder: Path) -> None:
+        """Train, and save all that `load` needs in `folder`. Each image is an upright JPEG or PNG file, with boxes.
+
+        For a fair comparison, take the same number of optimiser steps however many images there are.
+        """
+
+    @abstractmethod
+    def load(self, folder: Path) -> None:
+        """Take up what `fit` saved. It is called on a fresh instance."""
+
+    @abstractmethod
+    def predict(self, images: Sequence[np.ndarray]) -> Sequence[Boxes]:
+        """For each RGB uint8 image, boxes in its own pixels, with `scores`. Keep the faint ones: mAP needs them."""
+
+    def can_train_on(self, boxes: Boxes | None) -> bool:
+        return boxes is not None and (self.handles_crowd or not boxes.has_crowd)

@@ -1,0 +1,71 @@
+"""A check's result of the kind `verdict`, which the report and FiftyOne know how to show, and its wording."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from augforge.errors import plural
+from augforge.evaluation.experiments import BASELINE, ComparisonOptions, Experiment
+from augforge.evaluation.verdict import Bootstrap, paired_comparison
+
+ArmScores = Mapping[str, Sequence[Any]]  # each arm's value for each seed
+
+
+def verdict_result(
+    subject: str,
+    metric: str,
+    score: Callable[[np.ndarray], ArmScores],
+    experiments: Sequence[Experiment],
+    options: ComparisonOptions,
+    chance: float = 0,
+) -> dict[str, Any]:
+    """Compare each arm with the baseline. The first arm is the headline, and `subject` says what was trained.
+
+    `score(weights)` is given a (resamples, images) weight for each of the experiments' held-out images, in order.
+    It returns each arm's (seeds, resamples) scores. A leaked image has no weight.
+    """
+    held_out = [record for experiment in experiments for record in experiment.held_out]
+    clean = np.array([not record.leaked for record in held_out], bool)
+    bootstrap = Bootstrap([record.group for record in held_out if not record.leaked])
+    weights = np.zeros((len(bootstrap.weights), len(held_out)), np.float32)
+    weights[:, clean] = bootstrap.weights
+    scores, leaked = score(weights), int((~clean).sum())
+    names = [name for name in scores if name != BASELINE]
+    baseline = np.array(scores[BASELINE])
+    arms = {name: paired_comparison(baseline, np.array(scores[name]), bootstrap, len(names), chance) for name in names}
+    return {
+        "kind": "verdict",
+        "subject": subject,
+        "metric": metric,
+        "arm": names[0],
+        **arms[names[0]],
+        "arms": arms,
+        "split": f"{options.folds} folds" if options.folds else options.split,
+        "held_out": {"images": len(held_out) - leaked, "groups": bootstrap.groups, "leaked": leaked},
+        "supplied_split": seed_means(score(np.ones((1, len(held_out))))),
+        "training_images": {name: [len(experiment.arms[name]) for experiment in experiments] for name in scores},
+    }
+
+
+def seed_means(scores: ArmScores) -> dict[str, float | None]:
+    """None where the score is undefined, as for a class with no held-out object."""
+    means = {name: float(np.mean(each)) for name, each in scores.items()}
+    return {name: mean if np.isfinite(mean) else None for name, mean in means.items()}
+
+
+def verdict_summary(result: Mapping[str, Any]) -> list[str]:
+    """Lines for the terminal."""
+    arms, held_out, lines = result["arms"], result["held_out"], []
+    for name, arm in arms.items():
+        interval = ", 95% interval {:+.3f} to {:+.3f}".format(*arm["interval"]) if arm["interval"] else ""
+        change = f"{arm['baseline']:.3f} -> {arm['augmented']:.3f} ({arm['difference']:+.3f}{interval})"
+        lines.append(f"{f'{name}: ' if len(arms) > 1 else ''}{arm['verdict']}. {result['metric']} {change}")
+        lines += [arm["reason"]] if "reason" in arm else []
+    seeds = plural(len(result["seeds"]["baseline"]), "seed")
+    widened = f" Intervals allow for {len(arms)} comparisons." if len(arms) > 1 else ""
+    lines.append(f"{seeds}, scored on {plural(held_out['images'], 'real image')} ({result['split']}).{widened}")
+    if held_out["leaked"]:
+        scores = ", ".join(f"{name} {score:.3f}" for name, score in result["supplied_split"].items())
+        lines.append(f"With the {held_out['leaked']:,} leaked images that were left out: {scores}.")
+    return lines

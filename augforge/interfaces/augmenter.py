@@ -1,0 +1,73 @@
+"""Base classes for augmenters."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from augforge.boxes import Boxes
+from augforge.interfaces.draw import Draw
+from augforge.interfaces.options import Plugin
+from augforge.sample import Sample
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+class Augmenter(Plugin):
+    """One step of a branch. The engine owns copies, `p`, batching, clipping, dropping and provenance."""
+
+    #: Whether it computes with torch on the run's device. If not, torch is never loaded for it.
+    uses_device: ClassVar[bool] = False
+    #: Whether it must stay out of the user's process, because its libraries change global state.
+    isolated: ClassVar[bool] = False
+    #: The optional fields of Boxes that it adds, such as "scores". The run gets a column for each.
+    adds_fields: ClassVar[tuple[str, ...]] = ()
+    #: The dataset's class names, which labels index, and the device. The engine sets both after __init__.
+    classes: Sequence[str] = ()
+    device: str = "cpu"
+
+    def check_boxes(self) -> None:
+        """Called before any work if the data has boxes. Raise OptionError if they would come out wrong."""
+
+
+class Transform(Augmenter, ABC):
+    """Changes one sample at a time."""
+
+    plugin_kind = "augmenter"
+
+    @abstractmethod
+    def apply(self, sample: Sample, draw: Draw) -> Sample:
+        """Return the changed sample. Move every box with its pixels, even off the image."""
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """Float RGB images from 0 to 1 on the run's device, and their boxes.
+
+    A step is given one (N, 3, H, W) tensor. It may return a list of (3, H, W) tensors of mixed sizes.
+    """
+
+    images: "Tensor | Sequence[Tensor]"
+    boxes: Sequence[Boxes | None]
+
+
+class BatchTransform(Augmenter, ABC):
+    """Changes tensors, a batch at a time."""
+
+    plugin_kind = "augmenter"
+    uses_device = True
+
+    @abstractmethod
+    def apply(self, batch: Batch, draws: Sequence[Draw]) -> Batch:
+        """Return the changed batch. Each image's choices must come from its own draw alone."""
+
+
+class Sampler(Augmenter, ABC):
+    """Makes samples that have no source. It can only be a branch's first step."""
+
+    plugin_kind = "augmenter"
+
+    @abstractmethod
+    def sample(self, draws: Sequence[Draw]) -> Sequence[Sample]:
+        """One sample for each draw. Leave `boxes` None unless every object in the picture has its box."""

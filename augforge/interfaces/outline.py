@@ -1,0 +1,34 @@
+"""What plugins are told about a run before it is built."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a run will hold, known before it is built.
+
+    `splits` counts the source images that did not leak, and `labelled` those of them with a box or a label.
+    """
+
+    splits: Mapping[str, int]
+    labelled: Mapping[str, int]
+    branches: Sequence[str]
+    classes: Sequence[str]
+    has_boxes: bool
+    has_labels: bool
+    fitted_on: Sequence[Any] = ()  # the Records that fits see beside the training split
+
+    @classmethod
+    def of(
+        cls,
+        counts: Mapping[str, Mapping[str, int]],
+        branches: Sequence[str],
+        classes: Sequence[str],
+        has_boxes: bool,
+        has_labels: bool,
+    ) -> "Outline":
+        clean = {split: each["sources"] - each["leaked"] for split, each in counts.items()}
+        labelled = {split: each["labelled"] for split, each in counts.items()}
+        return cls(clean, labelled, branches, classes, has_boxes, has_labels)

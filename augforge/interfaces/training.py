@@ -1,0 +1,165 @@
+"""Augmenters that learn from the training split."""
+
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from augforge.devices import resolve_device
+from augforge.images import encode
+from augforge.interfaces.augmenter import Augmenter
+from augforge.interfaces.options import Options
+from augforge.interfaces.outline import Outline
+from augforge.progress import progress, say
+from augforge.sample import Sample
+
+State = Mapping[str, np.ndarray]
+
+LOSSES_FILE = "losses.jsonl"
+
+
+def text_array(value: Any) -> np.ndarray:
+    """Names, or anything else that JSON holds, as an array for a fit's state."""
+    return np.frombuffer(json.dumps(value).encode(), np.uint8)
+
+
+def array_text(array: np.ndarray) -> Any:
+    """The reverse of `text_array`."""
+    return json.loads(array.tobytes())
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    """Images to learn from: any dataset or DATA:SPLIT, without its labels, or what an earlier `branch` makes.
+
+    `limit` takes a seeded choice. With `alpha`, a dataset's images are RGBA.
+    """
+
+    path: str = ""
+    limit: int | None = None
+    branch: str = ""
+    alpha: bool = False
+
+
+class ImageSetOption(Options):
+    """An option that names an ImageSet. A bare string is a path."""
+
+    path: str | None = None
+    """Any dataset, or DATA:SPLIT. Its labels are not read."""
+    branch: str | None = None
+    """In place of a path, the outputs of an earlier branch."""
+    limit: int = Field(default=2000, ge=1)
+    """A seeded choice of at most this many images."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_path(cls, value: Any) -> Any:
+        return {"path": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.path) == bool(self.branch):
+            raise ValueError("give a path or a branch")
+        return self
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, core: Any, handler: Any) -> Any:
+        return {"anyOf": [{"type": "string"}, handler(core)]}
+
+    def image_set(self, alpha: bool = False) -> ImageSet:
+        return ImageSet(self.path or "", self.limit, self.branch or "", alpha)
+
+
+@dataclass(frozen=True)
+class Training:
+    """What `fit` is given. `samples` is the training split, decoded on demand, as are the `image_sets`.
+
+    `inputs` yields, once, up to `inputs_wanted` samples as the branch's earlier steps make them.
+    `scratch` is a folder for checkpoints: after a kill, the next fit finds it as it was left.
+    """
+
+    samples: Sequence[Sample]
+    image_sets: Mapping[str, Sequence[Sample]]
+    inputs: Iterable[Sample]
+    seed: int
+    scratch: Path
+    _history: Path
+    _device: str = "cpu"
+    _title: str = "Training"
+    _losses: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def device(self) -> str:
+        """The run's device, for an augmenter that needs torch only to fit, and so does not set `uses_device`."""
+        return resolve_device(self._device)
+
+    def steps(self, total: int, start: int = 0) -> Iterator[int]:
+        """Count from `start` to `total`, showing progress, the latest losses and the time left."""
+        with progress(self._title, total - start, "steps", self._losses) as advance:
+            for step in range(start, total):
+                yield step
+                advance(1)
+
+    def log(self, step: int, /, **losses: float) -> None:
+        """Add a point to each of the report's loss curves."""
+        losses = {name: float(value) for name, value in losses.items()}
+        self._losses.update(losses)
+        with (self._history / LOSSES_FILE).open("a", encoding="utf-8") as file:
+            print(json.dumps([step, losses]), file=file)
+
+    def note(self, text: str) -> None:
+        """Tell the user something about the fit."""
+        say(text)
+
+    def show(self, step: int, picture: np.ndarray) -> None:
+        """Keep an RGB uint8 picture, such as a grid of samples, for the report."""
+        (self._history / f"{step:09}.jpg").write_bytes(encode(picture, lossless=False))
+
+
+class Trainable(Augmenter, ABC):
+    """Mix into any kind of augmenter. A fit is cached by the plugin's code, `fit_options`, the data and the seed."""
+
+    #: How many `training.inputs` it needs. With any, a change to an earlier step fits it again.
+    inputs_wanted: ClassVar[int] = 0
+    #: Whether the fit holds its samples' names. Then renaming a file fits it again.
+    keeps_names: ClassVar[bool] = False
+
+    def needs_fit(self) -> bool:
+        """False if these options leave nothing to learn. Then neither `fit` nor `load` is called."""
+        return True
+
+    def reads_labels(self) -> bool:
+        """False if `fit` looks at pixels alone. Its samples then have no labels, and relabelling does not refit."""
+        return True
+
+    def fit_uses_device(self) -> bool:
+        """Whether the fit should be given a GPU, if there is one."""
+        return self.uses_device
+
+    def prepare(self, outline: Outline) -> None:
+        """Called before any fit starts. Raise OptionError if it cannot learn from this data."""
+
+    def image_sets(self) -> Mapping[str, ImageSet]:
+        """Other images to learn from, by name. Checks leave out held-out images that are near them."""
+        return {}
+
+    def earlier_fit(self) -> str | None:
+        """A fit's folder or Hub id to load in place of fitting, as the option `weights` gives it."""
+        return None
+
+    @abstractmethod
+    def fit(self, training: Training) -> State:
+        """Learn, and return all that was learnt as named arrays. They are stored as safetensors."""
+
+    @abstractmethod
+    def load(self, state: State) -> None:
+        """Take up what `fit` returned. Each worker calls it on a fresh instance."""
+
+    def fit_options(self) -> Any:
+        """JSON of what the fit depends on. Leave out an option, and changing it does not retrain."""
+        return self.options.model_dump(mode="json")

@@ -1,0 +1,151 @@
+"""The public names for plugin authors. Nothing else in augforge is theirs to import, but for `augforge.testing`."""
+
+from augforge.boxes import Boxes
+from augforge.cache import cache_dir
+from augforge.code_digest import plugin_digest, version_of
+from augforge.data.duplicates import NearDuplicates, thumbnail
+from augforge.data.names import safe_names
+from augforge.data.records import Record, Source
+from augforge.data.reference import read_images
+from augforge.data.splits import near_any
+from augforge.devices import has_bf16
+from augforge.engine.calling import assign
+from augforge.engine.run import StoredRun
+from augforge.engine.samples import save_sample
+from augforge.errors import AugforgeError, MissingExtra, OptionError, Place, UserError, plural, suggest
+from augforge.evaluation.average_precision import Matches
+from augforge.evaluation.check import Check, Table
+from augforge.evaluation.crops import Crop, background_crops, crop_pixels, object_crops, read_crops, worth_cropping
+from augforge.evaluation.detector import Detector
+from augforge.evaluation.distances import frechet_distance, kernel_distance, nearest_distance, precision_recall
+from augforge.evaluation.experiments import (
+    BASELINE,
+    ComparisonOptions,
+    Experiment,
+    check_comparison_options,
+    experiments_of,
+    require_held_out,
+)
+from augforge.evaluation.results import seed_means, verdict_result, verdict_summary
+from augforge.evaluation.run_dataset import RunDataset, dataset_of
+from augforge.evaluation.trainings import DetectorTraining, detect, predict_checked, train_detectors
+from augforge.evaluation.verdict import Bootstrap, nanmean, paired_comparison
+from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
+from augforge.execution.executor import Executor, Task
+from augforge.execution.local import run_isolated
+from augforge.images import decode, encode
+from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transform
+from augforge.interfaces.draw import Draw
+from augforge.interfaces.hooks import API_VERSION, hookimpl
+from augforge.interfaces.options import Options, check_arguments, named_item, span
+from augforge.interfaces.outline import Outline
+from augforge.interfaces.training import ImageSet, ImageSetOption, Trainable, Training, array_text, text_array
+from augforge.pretrained.features import FeatureName, Features, feature_weights
+from augforge.pretrained.hub import hub_weights
+from augforge.pretrained.networks import MOBILENET, imagenet_normalised, timm_network
+from augforge.progress import progress, say
+from augforge.sample import Sample
+from augforge.seeds import derive_seed, digest, fingerprint
+from augforge.storage import appearing
+from augforge.visibility import keeps_contrast, labelled_regions, survival_score, survival_window
+
+__all__ = [
+    "API_VERSION",
+    "BASELINE",
+    "MOBILENET",
+    "AugforgeError",
+    "Batch",
+    "BatchTransform",
+    "Bootstrap",
+    "Boxes",
+    "CacheEntry",
+    "Check",
+    "ComparisonOptions",
+    "Crop",
+    "Detector",
+    "DetectorTraining",
+    "Draw",
+    "Executor",
+    "Experiment",
+    "FeatureName",
+    "Features",
+    "ImageSet",
+    "ImageSetOption",
+    "Matches",
+    "MissingExtra",
+    "NearDuplicates",
+    "OptionError",
+    "Options",
+    "Outline",
+    "Place",
+    "Record",
+    "RunDataset",
+    "Sample",
+    "Sampler",
+    "Source",
+    "StoredRun",
+    "Table",
+    "Task",
+    "Trainable",
+    "Training",
+    "Transform",
+    "UserError",
+    "appearing",
+    "array_text",
+    "assign",
+    "background_crops",
+    "cache_dir",
+    "check_arguments",
+    "check_comparison_options",
+    "crop_pixels",
+    "dataset_of",
+    "decode",
+    "derive_seed",
+    "detect",
+    "digest",
+    "encode",
+    "experiments_of",
+    "feature_weights",
+    "fill_cache",
+    "fingerprint",
+    "frechet_distance",
+    "has_bf16",
+    "hookimpl",
+    "hub_weights",
+    "imagenet_normalised",
+    "keeps_contrast",
+    "kernel_distance",
+    "labelled_regions",
+    "missing_entries",
+    "named_item",
+    "nanmean",
+    "near_any",
+    "nearest_distance",
+    "object_crops",
+    "paired_comparison",
+    "plugin_digest",
+    "plural",
+    "precision_recall",
+    "predict_checked",
+    "progress",
+    "read_crops",
+    "read_images",
+    "require_held_out",
+    "run_isolated",
+    "safe_names",
+    "save_sample",
+    "say",
+    "seed_means",
+    "span",
+    "suggest",
+    "survival_score",
+    "survival_window",
+    "text_array",
+    "thumbnail",
+    "timm_network",
+    "train_detectors",
+    "verdict_result",
+    "verdict_summary",
+    "version_of",
+    "worth_cropping",
+]

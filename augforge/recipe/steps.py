@@ -1,0 +1,83 @@
+"""A loaded recipe's steps and branches. They can travel to a worker."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from augforge.code_digest import version_of
+from augforge.errors import Place
+from augforge.interfaces.augmenter import Sampler
+from augforge.interfaces.training import Trainable
+
+
+@dataclass(frozen=True)
+class Step:
+    """A plugin with validated options: an augmenter in a branch, a check, or a detector that one of those uses."""
+
+    name: str
+    plugin: Any
+    options: dict[str, Any]
+    distribution: tuple[str, str]
+    code: str
+    at: Place
+    p: float = 1.0
+    detectors: Mapping[str, "Step"] = field(default_factory=dict)
+    fit: Path | None = None
+    fit_content: str = ""
+
+    def build(self) -> Any:
+        plugin = self.plugin(self.plugin.Options.model_validate(self.options))
+        plugin.plugin_name = self.name
+        if self.detectors:
+            plugin.detectors = {option: step.build() for option, step in self.detectors.items()}
+        return plugin
+
+    @property
+    def learns(self) -> bool:
+        return issubclass(self.plugin, Trainable) and self.build().needs_fit()
+
+    def with_detectors(self) -> Iterator["Step"]:
+        """Itself, and every detector below it."""
+        yield self
+        for step in self.detectors.values():
+            yield from step.with_detectors()
+
+    def resolved(self) -> dict[str, Any]:
+        """The step as a recipe would write it, with every default filled in."""
+        options = self.plugin.Options.model_validate(self.options).model_dump(mode="json")
+        return {self.name: options if self.p == 1 else {"p": self.p, **options}}
+
+    def identity(self) -> list[object]:
+        """All about it that its outputs depend on."""
+        return [self.resolved(), self.versions(), self.code_digests(), self.fit_content]
+
+    def code_digests(self) -> list[str]:
+        return [step.code for step in self.with_detectors()]
+
+    def versions(self) -> dict[str, str]:
+        versions: dict[str, str] = {}
+        for step in self.with_detectors():
+            versions |= dict([step.distribution]) | {name: version_of(name) for name in step.plugin.libraries}
+        return versions
+
+
+@dataclass(frozen=True)
+class Branch:
+    name: str
+    steps: tuple[Step, ...] = ()
+    copies: int = 1
+    count: int | None = None
+
+    @property
+    def sampled(self) -> bool:
+        """Whether its outputs come from a sampler, and so have no source."""
+        return bool(self.steps) and issubclass(self.steps[0].plugin, Sampler)
+
+    @property
+    def uses_device(self) -> bool:
+        return any(step.plugin.uses_device for step in self.steps)
+
+    @property
+    def isolated(self) -> bool:
+        return any(step.plugin.isolated for step in self.steps)

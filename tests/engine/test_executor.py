@@ -1,0 +1,115 @@
+"""The local executor: cores, threads, GPU shares, and fits side by side."""
+
+import os
+import time
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import augforge
+from augforge.execution.local import LocalExecutor
+from augforge.plugin import Task, progress, say
+from helpers import cli, recipe_file, write, yolo
+
+
+def meeting():
+    def meet(name, count, device):
+        """Returns once `count` tasks are running at the same time."""
+        Path(f"{name}.here").touch()
+        deadline = time.monotonic() + 60
+        while len(list(Path().glob("*.here"))) < count:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return device
+
+    return meet
+
+
+@pytest.mark.parametrize(("workers", "asked", "threads"), [(1, "4", 1), (4, "1", 1), (4, "", 1), (4, "2", 2)])
+@pytest.mark.parametrize("isolated", [False, True])
+def test_a_training_keeps_to_workers_and_omp_num_threads(workers, asked, threads, isolated, monkeypatch):
+    import torch
+
+    def count(device):
+        import cv2
+        import torch
+
+        return torch.get_num_threads(), cv2.getNumThreads(), os.getpid()
+
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    before = torch.get_num_threads()
+    with LocalExecutor("cpu", workers) as executor:
+        ((_, (*found, process)),) = executor.map([Task(count, executor.training_cores, isolated=isolated)])
+    assert (found, process != os.getpid(), torch.get_num_threads()) == ([threads] * 2, isolated, before)
+
+
+class TwoGpus(LocalExecutor):
+    gpus = ["gpu:0", "gpu:1"]  # the tasks only look at the name
+
+
+def test_tasks_spread_over_gpus_and_share_one_where_they_fit():
+    def alone(device):
+        (mark := Path(device.replace(":", "-"))).mkdir()
+        time.sleep(0.3)
+        mark.rmdir()
+        return device
+
+    with TwoGpus("auto", 4) as executor:
+        halves = [Task(partial(meeting(), name, 4), gpu=0.5) for name in "abcd"]
+        assert sorted(device for _, device in executor.map(halves)) == ["gpu:0", "gpu:0", "gpu:1", "gpu:1"]
+        assert {device for _, device in executor.map([Task(alone, gpu=1) for _ in range(5)])} == {"gpu:0", "gpu:1"}
+
+
+def test_what_a_worker_says_is_shown(capsys, monkeypatch):
+    def work(device):
+        say("a remark")
+        with progress("Counting", 3, "steps") as advance:
+            advance(3)
+
+    monkeypatch.setattr("augforge.progress.QUICK_S", 0)
+    with LocalExecutor("cpu", 2) as executor:
+        list(executor.map([Task(work), Task(work)], "Both"))
+    said = capsys.readouterr().err
+    assert said.count("a remark") == 2 and "Both: 6/6 steps" in said
+
+
+FITS = """
+import pathlib, time
+import numpy as np
+from augforge.plugin import ImageSet, Options, Trainable, Transform
+
+class Meet(Trainable, Transform):
+    class Options(Options):
+        name: str
+        after: str = ""
+
+    def image_sets(self):
+        return {"earlier": ImageSet(branch=self.options.after)} if self.options.after else {}
+
+    def fit(self, training):
+        if self.options.after:
+            return {"level": training.image_sets["earlier"][0].image[0, 0, 0] + 50}
+        pathlib.Path(f"{self.options.name}.here").touch()
+        deadline = time.monotonic() + 60
+        while len(list(pathlib.Path().glob("*.here"))) < 2:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+        return {"level": np.uint8(100)}
+
+    def load(self, state):
+        self.level = state["level"]
+
+    def apply(self, sample, draw):
+        return sample.with_image(sample.image * 0 + self.level)
+"""
+
+
+def test_independent_fits_run_side_by_side_and_a_dependent_one_waits(tmp_path):
+    yolo()
+    write({"meet.py": f"{FITS}# {tmp_path}"}, ".")
+    steps = {"a": {"name": "a"}, "c": {"name": "c", "after": "a"}, "b": {"name": "b"}}
+    content = {"data": "data", "branches": {name: {"steps": [{"meet": each}]} for name, each in steps.items()}}
+    cli("run", recipe_file(content), "--plugin", "meet.py", "--workers", 2)
+    levels = {row["branch"]: row["image"].getpixel((0, 0))[0] for row in augforge.Run("runs/recipe").dataset["train"]}
+    assert levels == {"a": 100, "b": 100, "c": 150}
