@@ -13,7 +13,9 @@ from ruamel.yaml import YAML
 
 import augforge
 from augforge.checks.classifier import check as classifier
-from augforge.recipe.schema import Branch
+from augforge.execution.local import LocalExecutor
+from augforge.plugin import Task
+from augforge.recipe.steps import Branch
 from augforge_paste.masks import box_masks
 from helpers import ROOT, ROW, cli, photo, video, write, yolo, yolo_files, zipped
 

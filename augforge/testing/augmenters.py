@@ -28,17 +28,17 @@ SCENES = [painted(seed) if seed < 4 else Sample(painted(100 + seed).image) for s
 class Cases:
     subject: Subject
 
-    def _singly(self, augmenter: object) -> list[Sample]:
-        return [outputs(augmenter, [scene], [seed])[0] for scene, seed in zip(SCENES, SEEDS, strict=True)]
+    def _singly(self, augmenter: object, scenes: Sequence[Sample] = SCENES) -> list[Sample]:
+        return [outputs(augmenter, [scene], [seed])[0] for scene, seed in zip(scenes, SEEDS, strict=True)]
 
     def _same(self, case: str, fault: str, first: Sequence[Sample], second: Sequence[Sample], rounding: bool) -> None:
         for one, other in zip(first, second, strict=True):
             if not alike(one, other, rounding):
                 self.subject.fail(case, fault, one_output=one, the_other=other)
 
-    def _repeats(self, augmenter: object) -> None:
+    def _repeats(self, augmenter: object, scenes: Sequence[Sample] = SCENES) -> None:
         fault = "one seed gave two outputs. Take all randomness from `draw.rng`, and keep no state between calls."
-        self._same("same-seed", fault, self._singly(augmenter), self._singly(augmenter), False)
+        self._same("same-seed", fault, self._singly(augmenter, scenes), self._singly(augmenter, scenes), False)
 
     @contextmanager
     def _must_work(self, when: str) -> Iterator[None]:
@@ -105,7 +105,7 @@ class Sourced(Cases):
     def _objects(self) -> Iterator[tuple[int, Sample, np.ndarray | None, Boxes]]:
         """Each object's label, an output, where its pixels went, and the boxes that hold just those."""
         augmenter = self.subject.fresh()
-        self._repeats(augmenter)  # or its noise would be taken for an object
+        self._repeats(augmenter, list(map(painted, SEEDS)))  # or its noise would be taken for an object
         for seed in SEEDS:
             for index, label in enumerate(BOXES.labels.tolist()):
                 variants = [painted(seed, index, shade, corners) for corners in (False, True) for shade in (235, 20)]

@@ -19,7 +19,7 @@ def add_node(head, **settings):
     from ray._private.parameter import RayParams
 
     ports = {"node_manager_port": 0, "min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": None}
-    return Node(RayParams(gcs_address=head.gcs_address, include_log_monitor=False, **ports, **SMALL, **settings))
+    return Node(RayParams(gcs_address=head.gcs_address, include_log_monitor=False, **ports, **SMALL, **settings), shutdown_at_exit=False)
 
 
 def replace_when_busy(head, node):
@@ -28,6 +28,7 @@ def replace_when_busy(head, node):
         while not Path(f"{stage}-{node.node_id}").exists():
             time.sleep(0.02)
         node.kill_all_processes(check_alive=False, wait=True)
+        Path(f"lost-{node.node_id}").touch()
         Path(f"killed-{stage}").touch()
         node = add_node(head) if stage != "training" else None
 
@@ -38,7 +39,9 @@ def wait_for_nodes(head, count):
             time.sleep(0.1)
 
 
-with private_ray(**SMALL) as head:
+QUICK_TO_NOTICE = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "health_check_failure_threshold": 3}
+
+with private_ray(**SMALL, _system_config=QUICK_TO_NOTICE) as head:
     with environment({"PYTHONPATH": str(Path("older").resolve())}):
         odd = add_node(head, node_name="odd", num_gpus=1)
     wait_for_nodes(head, 2)

@@ -21,8 +21,9 @@ def at(stage):
     '''On Ray: say which node does this, and hold on until the node that is to be lost has been.'''
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         here = pathlib.Path(os.environ["HERE"])
-        (here / f"{stage}-{sys.modules['ray'].get_runtime_context().get_node_id()}").touch()
-        while not (here / f"killed-{stage}").exists():
+        node = sys.modules["ray"].get_runtime_context().get_node_id()
+        (here / f"{stage}-{node}").touch()
+        while not (here / f"killed-{stage}").exists() or (here / f"lost-{node}").exists():
             time.sleep(0.02)
 
 class Witness(Trainable, Transform):
@@ -43,14 +44,14 @@ class Witness(Trainable, Transform):
 class Guess(Detector):
     def fit(self, images, seed, folder):
         at("training")
-        noise = np.random.default_rng([seed, len(images)]).normal(0, 2.5, 4)
-        np.save(folder / "box.npy", images[0].boxes.xyxy + noise)
+        np.save(folder / "box.npy", images[0].boxes.xyxy)
+        (folder / "offset").write_text(str(seed + len(images) // 100))
 
     def load(self, folder):
-        self.box = np.load(folder / "box.npy")
+        self.box, self.offset = np.load(folder / "box.npy"), int((folder / "offset").read_text())
 
     def predict(self, images):
-        return [Boxes(self.box, [int(each.sum()) % 2], scores=[each.mean() / 255]) for each in images]
+        return [Boxes(self.box, [(int(each.sum()) + self.offset) % 2], scores=[each.mean() / 255]) for each in images]
 
 @hookimpl
 def augforge_augmenters():
@@ -74,7 +75,7 @@ LIKE = {"water": {"like": {"path": "data", "limit": 3}, "min_contrast": 0}}
 
 
 def offline(*command):
-    done = isolated("--net", f'{sys.executable} -c "{LOOPBACK}"', command)
+    done = isolated("--net", f'{sys.executable} -c "{LOOPBACK}"', ["timeout", "400", *command])
     assert done.returncode == 0, done.stderr
 
 
