@@ -23,7 +23,7 @@ nav:
   - GANs: gans.md
   - Reading the verdict: verdict.md
   - Browsing: browsing.md
-  - Clusters, faults and the cache: running.md
+  - Cores, clusters, faults and the cache: running.md
   - Writing a plugin: plugins.md
   - Results: results.md
   - Performance: performance.md

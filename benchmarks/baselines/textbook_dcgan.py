@@ -17,20 +17,20 @@ class Textbook:
         for narrow, wide in pairwise(WIDTHS):
             down += [nn.Conv2d(narrow, wide, 4, 2, 1, bias=False), nn.BatchNorm2d(wide), nn.LeakyReLU(0.2, True)]
         self.generator = nn.Sequential(*up, nn.Tanh()).to(device)
-        self.critic = nn.Sequential(*down, nn.Conv2d(512, 1, 4, bias=False), nn.Sigmoid(), nn.Flatten(0)).to(device)
+        self.discriminator = nn.Sequential(*down, nn.Conv2d(512, 1, 4, bias=False), nn.Sigmoid(), nn.Flatten(0)).to(device)
         self.optimisers = [
-            torch.optim.Adam(each.parameters(), 2e-4, (0.5, 0.999)) for each in (self.generator, self.critic)
+            torch.optim.Adam(each.parameters(), 2e-4, (0.5, 0.999)) for each in (self.generator, self.discriminator)
         ]
         self.real, self.device = (torch.from_numpy(pictures).permute(0, 3, 1, 2) / 127.5 - 1).contiguous(), device
 
     def loss(self, images, target):
-        scores = self.critic(images)
+        scores = self.discriminator(images)
         loss = nn.functional.binary_cross_entropy(scores, torch.full_like(scores, target))
         loss.backward()
         return loss.item()
 
     def step(self, batch):
-        self.critic.zero_grad()
+        self.discriminator.zero_grad()
         self.loss(self.real[torch.randperm(len(self.real))[:batch]].to(self.device), 0.9)
         made = self.generator(torch.randn(batch, 100, 1, 1, device=self.device))
         self.loss(made.detach(), 0.1)
