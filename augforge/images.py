@@ -2,13 +2,17 @@
 
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+import pi_heif
 from PIL import ExifTags, Image, ImageOps
 
 MAX_PIXELS = 170_000_000
+MAX_SIDE = 32_766  # OpenCV warps no more
 THUMBNAIL = 32
 SUFFIXES = frozenset(
     {
@@ -24,13 +28,17 @@ SUFFIXES = frozenset(
         ".bmp",
         ".gif",
         ".avif",
+        ".heic",
+        ".heif",
+        ".hif",
         ".ppm",
         ".pgm",
     }
 )
 # Pillow knows more formats, some of which it decodes by running other programs.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "PPM")
+_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
 
+pi_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
 
 
@@ -46,32 +54,57 @@ class Probe:
     height: int
     orientation: int
     thumbnail: np.ndarray
+    xmp_orientation: int = 1  # one that only XMP states, and that is not applied
 
 
-def probe(data: bytes) -> Probe:
+@contextmanager
+def reporting_damage(data: bytes) -> Iterator[None]:
     try:
-        image = _open(data)
-        orientation = _orientation(image)
-        width, height = image.size
-        if orientation > 4 and image.format != "TIFF":  # Pillow turns a TIFF itself
-            width, height = height, width
-        image.draft("L", (THUMBNAIL, THUMBNAIL))  # a JPEG then decodes at an eighth of its size
-        if orientation > 1:
-            ImageOps.exif_transpose(image, in_place=True)
-        grey = _flatten(image, "L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
+        yield
+    except UnreadableImage:
+        raise
     except Image.UnidentifiedImageError as error:
         raise UnreadableImage("the file is empty" if not data else "not an image in a known format") from error
     except Image.DecompressionBombError as error:
         raise UnreadableImage(f"larger than the limit of {MAX_PIXELS:,} pixels") from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise UnreadableImage(f"damaged image ({error})") from error
-    return Probe(width, height, orientation, np.asarray(grey))
+
+
+def probe(data: bytes) -> Probe:
+    with reporting_damage(data):
+        image = open_image(data)
+        orientation = _orientation(image)
+        width, height = image.size
+        if orientation > 4 and image.format != "TIFF":  # Pillow turns a TIFF itself
+            width, height = height, width
+        xmp_orientation = image.info.get("xmp_orientation", 1)
+        image.draft("L", (THUMBNAIL, THUMBNAIL))  # a JPEG then decodes at an eighth of its size
+        grey = _flatten(upright(image), "L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
+    return Probe(width, height, orientation, np.asarray(grey), xmp_orientation)
 
 
 def decode(data: bytes, alpha: bool = False) -> np.ndarray:
-    image = _open(data)
-    ImageOps.exif_transpose(image, in_place=True)
+    image = upright(open_image(data))
     return np.asarray(image.convert("RGBA") if alpha else _flatten(image, "RGB"))
+
+
+def reencode(data: bytes, orientation: int = 1) -> bytes:
+    """The upright picture, rotated further by `orientation`, as a JPEG or PNG that has no tags."""
+    with reporting_damage(data):
+        image = transposed(upright(open_image(data)), orientation)
+        alpha = image.has_transparency_data
+        return save(image.convert("RGBA" if alpha else "RGB"), alpha or is_lossless(data))
+
+
+def save(image: Image.Image, lossless: bool) -> bytes:
+    buffer = io.BytesIO()
+    image.info = {}
+    if lossless:
+        image.save(buffer, "PNG", compress_level=1)
+    else:
+        image.save(buffer, "JPEG", quality=95, subsampling=0)
+    return buffer.getvalue()
 
 
 def encode(image: np.ndarray, lossless: bool, quality: int = 95) -> bytes:
@@ -82,6 +115,10 @@ def encode(image: np.ndarray, lossless: bool, quality: int = 95) -> bytes:
     return bytes(data.tobytes())
 
 
+def is_heif_or_avif(data: bytes) -> bool:
+    return data[4:8] == b"ftyp"
+
+
 def is_lossless(data: bytes) -> bool:
     if data[8:12] == b"WEBP":
         at = 12
@@ -89,23 +126,53 @@ def is_lossless(data: bytes) -> bool:
             size = int.from_bytes(data[at + 4 : at + 8], "little")
             at += 8 + size + size % 2
         return data[at : at + 4] == b"VP8L"
-    return not data.startswith(b"\xff\xd8") and data[4:8] != b"ftyp"  # JPEG, AVIF
+    return not data.startswith(b"\xff\xd8") and not is_heif_or_avif(data)
 
 
 def portable(data: bytes) -> tuple[bytes, str]:
     """Bytes and a suffix that every trainer reads as the same upright picture, re-encoded only if need be."""
-    image = _open(data)
-    plain = image.mode in ("RGB", "L") and "transparency" not in image.info
+    image = open_image(data)
+    plain = image.mode in ("RGB", "L") and not image.info.keys() & {"transparency", "xmp_orientation"}
     if not (plain and image.format in ("JPEG", "PNG") and _orientation(image) == 1):
         data = encode(decode(data), is_lossless(data))
     return data, ".png" if is_lossless(data) else ".jpg"
 
 
-def _open(data: bytes) -> Image.Image:
+def open_image(data: bytes) -> Image.Image:
     image = Image.open(io.BytesIO(data), formats=_FORMATS)
     if image.width * image.height > MAX_PIXELS:
         raise Image.DecompressionBombError
+    if max(image.size) > MAX_SIDE:
+        raise UnreadableImage(
+            f"{image.width:,}x{image.height:,} is past the limit of {MAX_SIDE:,} pixels a side. Cut it up or shrink it"
+        )
+    _set_xmp_orientation_aside(image)
     return image
+
+
+def upright(image: Image.Image) -> Image.Image:
+    if _orientation(image) > 1:
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
+
+
+def transposed(image: Image.Image, orientation: int) -> Image.Image:
+    """A picture that has no orientation of its own, as this EXIF orientation shows it."""
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    return upright(image)
+
+
+def _set_xmp_orientation_aside(image: Image.Image) -> None:
+    """Pillow takes an orientation from XMP if EXIF has none. Browsers, OpenCV and so labelling tools do not."""
+    stated = _orientation(image)
+    xmp = [image.info.pop(key, None) for key in ("xmp", "XML:com.adobe.xmp")]
+    if stated == 1 or not any(xmp):
+        return
+    without_xmp = Image.new("1", (1, 1))
+    without_xmp.info = image.info
+    if ExifTags.Base.Orientation not in getattr(image, "tag_v2", without_xmp.getexif()):
+        del image.getexif()[ExifTags.Base.Orientation]
+        image.info["xmp_orientation"] = stated
 
 
 def _orientation(image: Image.Image) -> int:
@@ -117,7 +184,7 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
     if image.mode.startswith("I"):  # Pillow would clip 16 bits at 255, not scale them
         image = Image.fromarray(np.clip(np.rint(np.asarray(image) / 257), 0, 255).astype(np.uint8))
     elif image.mode == "F":
-        raise ValueError("floating-point pixels have no fixed range; save it with 8 or 16 bits")
+        raise ValueError("floating-point pixels have no fixed range")
     elif image.has_transparency_data:  # on white, as a labelling tool shows it
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image if image.mode == mode else image.convert(mode)
