@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 from augforge.cache import cached_folder
+from augforge.data.own_output import EXPORT_LEDGER
 from augforge.data.tree import MAX_DEPTH, is_clutter
 from augforge.errors import UserError
 from augforge.seeds import fingerprint
@@ -45,7 +46,7 @@ def _members(archive: zipfile.ZipFile, path: Path) -> dict[str, zipfile.ZipInfo]
             raise UserError(f"{path}: folders are nested past the limit of {MAX_DEPTH}.")
         if info.flag_bits & 1:
             raise UserError(f"{path}: it is protected by a password. Unpack it and give the folder.")
-        if parts and not name.endswith("/") and not any(map(is_clutter, parts)):
+        if parts and not name.endswith("/") and (name.endswith(EXPORT_LEDGER) or not any(map(is_clutter, parts))):
             members["/".join(parts)] = info
     return members
 

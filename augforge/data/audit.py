@@ -55,7 +55,8 @@ def _describe(records: list[Record], classes: list[str]) -> dict[str, Any]:
         counts.update(record.class_counts())
     return {
         "images": len(records),
-        "boxes": sum(len(record.boxes or ()) for record in records),
+        "boxes": sum(len(record.boxes.without_crowd()) for record in records if record.boxes),
+        "crowd_regions": sum(int(record.boxes.column("crowd").sum()) for record in records if record.boxes),
         "leaked": sum(record.leaked for record in records),
         "backgrounds": sum(record.boxes is not None and not record.boxes for record in records),
         "not_annotated": sum(record.boxes is None and record.label is None for record in records),
@@ -64,8 +65,8 @@ def _describe(records: list[Record], classes: list[str]) -> dict[str, Any]:
 
 
 def _box_sizes(records: list[Record]) -> dict[str, Any] | None:
-    sides = [np.sqrt(record.boxes.sizes.prod(axis=1)) for record in records if record.boxes]
-    if not sides:
+    sides = [np.sqrt(record.boxes.without_crowd().sizes.prod(axis=1)) for record in records if record.boxes]
+    if not any(map(len, sides)):
         return None
     side = np.concatenate(sides)
     bands = np.histogram(side, [0, *SIZE_BANDS.values()])[0].tolist()

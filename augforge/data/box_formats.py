@@ -1,5 +1,6 @@
 """The ways that four numbers can mean a box, and how to tell which one a dataset uses."""
 
+import math
 from collections.abc import Sequence
 from typing import get_args
 
@@ -22,6 +23,15 @@ def to_corners(values: Sequence[float], box_format: str, width: float, height: f
     elif layout == "yxyx":
         a, b, c, d = b, a, d, c
     return (a * width, b * height, c * width, d * height) if relative else (a, b, c, d)
+
+
+def around_rotated(corners: Sequence[float], degrees: float) -> tuple[float, ...]:
+    """The upright box that holds this one once it is rotated about its centre."""
+    x1, y1, x2, y2 = corners
+    cos, sin = abs(math.cos(math.radians(degrees))), abs(math.sin(math.radians(degrees)))
+    width, height = abs(x2 - x1), abs(y2 - y1)
+    across, down = round(width * cos + height * sin, 9), round(width * sin + height * cos, 9)
+    return to_corners(((x1 + x2) / 2, (y1 + y2) / 2, across, down), "cxcywh", 1, 1)
 
 
 def establish(values: np.ndarray, sizes: np.ndarray, layouts: str | None, name: str) -> str:

@@ -6,9 +6,11 @@ from typing import Any
 
 from augforge.data import readers
 from augforge.data.archive import unpack
+from augforge.data.class_names import unify_spellings
 from augforge.data.options import DatasetOptions
+from augforge.data.own_output import holds_its_own_source
 from augforge.data.problems import Problems
-from augforge.data.records import Reading
+from augforge.data.records import INHERITED_GROUP, Reading
 from augforge.data.tree import RUN_MARK, Tree, suffix
 from augforge.errors import UserError, suggest
 
@@ -24,6 +26,16 @@ def read_dataset(
     options: DatasetOptions, problems: Problems, in_memory: Any = None, labels: bool = True
 ) -> tuple[str, Reading]:
     """The format's name and all that its reader found."""
+    chosen, reading = _read(options, problems, in_memory, labels)
+    reading.box_frame, reading.pixel_range = options.box_frame, options.pixel_range
+    reading.all_images = list(dict.fromkeys(entry.path for entry in reading.entries))
+    # A run's classes were decided when it was built.
+    if labels and not any(INHERITED_GROUP in entry.columns for entry in reading.entries[:1]):
+        unify_spellings(reading, options.classes, options.path or "dataset")
+    return chosen, reading
+
+
+def _read(options: DatasetOptions, problems: Problems, in_memory: Any, labels: bool) -> tuple[str, Reading]:
     if in_memory is not None:
         return "huggingface", readers.huggingface.read_dataset(in_memory, "dataset", options, problems)
     if not options.path:
@@ -38,20 +50,22 @@ def read_dataset(
         if options.download or not _could_be_on_hub(name):
             raise UserError(_missing(path, options.download))
         return "huggingface", readers.huggingface.read_hub(name, options, problems)
-    elif is_run(path):
+    elif is_run(path) and not holds_its_own_source(path):
         path, name = path / "dataset", f"{name}/dataset"
     if path.is_dir():
-        tree = Tree(path, name)
+        tree = Tree(path, name, options.annotations)
     elif suffix(name) == ".zip":
-        tree = Tree(unpack(path), name)
+        tree = Tree(unpack(path), name, options.annotations)
     elif suffix(name) in (".yaml", ".yml"):
-        return "yolo", readers.yolo.read_named_yaml(path, options, problems)
+        tree, reading = readers.yolo.read_named_yaml(path, options, problems)
+        if labels:
+            readers.check_unread(tree, "yolo", reading, problems)
+        return "yolo", reading
     else:
         raise UserError(f"{name}: expected a folder, a .zip or a data.yaml. Give the folder that holds the dataset.")
     if not labels and not readers.huggingface.detect(tree):
         return "images", readers.READERS["images"](tree, options, problems)
-    chosen = options.format or readers.detect(tree, problems)
-    return chosen, readers.READERS[chosen](tree, options, problems)
+    return readers.read(tree, options, problems)
 
 
 def _could_be_on_hub(name: str) -> bool:

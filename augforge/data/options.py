@@ -1,5 +1,7 @@
 """The `data:` section of a recipe."""
 
+import unicodedata
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -37,12 +39,24 @@ class DatasetOptions(Options):
     """A folder, a zip, a data.yaml, a Hub id, a run, or demo."""
     format: Format | None = None
     """The reader. The default goes by the layout."""
+    annotations: str | list[str] | None = None
+    """The annotation files to read: names, folders or patterns within the dataset. The default is all of them."""
     config: str | None = None
     """A Hugging Face dataset's configuration."""
     columns: Columns = Columns()
     """Column names, for tables that do not use the usual ones."""
     box_format: BoxFormat | None = None
     """What a table's four numbers mean. Relative ones are fractions of the image."""
+    yolo_rows: Literal["box", "polygon"] | None = None
+    """What a YOLO row of more than four values is. box drops what follows the fourth."""
+    rotation: Literal["degrees", "radians", "ignore"] | None = None
+    """The unit of the boxes' angles: a YOLO row's fifth value, or a field called rotation or angle."""
+    box_frame: Literal["upright", "stored"] | None = None
+    """Whether boxes were drawn after or before the images' EXIF rotation. The default goes by the boxes."""
+    iscrowd: Literal["crowd", "object"] | None = None
+    """What iscrowd marks in COCO. The default is a crowd region, except on CVAT's masks."""
+    pixel_range: tuple[float, float] | None = None
+    """The values that become black and white in images of more than 8 bits. The default is measured."""
     classes: dict[str, str | None] = Field(default_factory=dict)
     """Old name to new name. One new name for several merges them, null drops a class, and * means all others."""
     unlabelled: Literal["background", "unknown"] | None = None
@@ -62,6 +76,21 @@ class DatasetOptions(Options):
             raise ValueError('to keep only some classes, write {can: can, bag: bag, "*": null}')
         if isinstance(value, dict) and any(new in ("None", "none") and new != old for old, new in value.items()):
             raise ValueError("to drop a class, write null")
+        return value
+
+    @field_validator("classes")
+    @classmethod
+    def _composed_names(cls, value: dict[str, str | None]) -> dict[str, str | None]:
+        if any(new is not None and not new.strip() for new in value.values()):
+            raise ValueError("a class needs a name; to drop one, write null")
+        composed = partial(unicodedata.normalize, "NFC")
+        return {composed(old): new and composed(new) for old, new in value.items()}
+
+    @field_validator("pixel_range")
+    @classmethod
+    def _rising(cls, value: tuple[float, float] | None) -> tuple[float, float] | None:
+        if value and value[0] >= value[1]:
+            raise ValueError("give the value for black first, then a higher one for white")
         return value
 
     @field_validator("box_format", mode="before")

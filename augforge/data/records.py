@@ -27,6 +27,9 @@ class Mark:
     name: str
     values: tuple[float, ...]
     where: Where
+    rotation: float = 0.0  # degrees about the box's centre
+    crowd: bool = False
+    score: float | None = None
 
 
 @dataclass(slots=True)
@@ -60,6 +63,10 @@ class Reading:
     box_format: str | None = None  # None where only the boxes themselves can tell
     layouts: str | None = None  # then, the layouts that the column names allow, such as "xywh cxcywh"
     keep_alive: object = None  # owns temporary files
+    box_frame: str | None = None  # "stored" or "upright", where the user has said
+    usual_frame: str | None = None  # what the labelling tool is known to do, if the boxes do not show it
+    pixel_range: tuple[float, float] | None = None  # for images of more than 8 bits; measured if none is given
+    all_images: list[str] = field(default_factory=list)  # what that is measured on, whichever entries are kept
 
 
 @dataclass(slots=True, eq=False)

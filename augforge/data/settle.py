@@ -2,40 +2,42 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from augforge.boxes import Boxes
-from augforge.data.box_formats import establish, to_corners
+from augforge.data import orientation
+from augforge.data.box_formats import around_rotated, establish, to_corners
+from augforge.data.convert import Scan, Scanner
+from augforge.data.orientation import Corners, Size
 from augforge.data.problems import Problems, Where
-from augforge.data.records import SPLITS, Entry, Reading, Record
-from augforge.devices import core_count
-from augforge.feeding import ahead
-from augforge.images import Probe, UnreadableImage, probe
-from augforge.progress import progress
-from augforge.seeds import digest
+from augforge.data.records import SPLITS, Entry, Mark, Reading, Record
+from augforge.images import Probe
 
-CHUNK = 64
 ROUNDING_PX = 1.0  # an overshoot this small is clipped without a remark
-Corners = tuple[float, ...]
-Scan = tuple[str, Probe]
 
 
 def settle(reading: Reading, problems: Problems, name: str) -> dict[str, list[Record]]:
     scanned = []
-    for entry, scan in zip(reading.entries, _scan_all(reading.entries), strict=True):
+    for entry, scan in zip(reading.entries, Scanner(reading).scan_all(problems, name), strict=True):
         if isinstance(scan, str):
             entry.fail(problems, "unreadable_image", entry.where, scan)
         elif not entry.faulty:
             scanned.append((entry, scan))
     box_format = _box_format(reading, scanned, problems, name)
+    frames = _frames(reading, scanned, box_format)
     index = {label: number for number, label in enumerate(reading.classes)}
     splits: dict[str, list[Record]] = {split: [] for split in SPLITS}
     remarks: Counter[str] = Counter()
-    for entry, (checksum, image) in scanned:
-        boxes = _boxes(entry, image, box_format, index, problems, remarks)
+    for (entry, (checksum, image)), frame in zip(scanned, frames, strict=True):
+        boxes = None if entry.marks is None else Boxes([], [])
+        if entry.marks:
+            try:
+                corners = _in_upright_frame(entry, image, box_format, frame, remarks)
+            except ValueError as error:
+                entry.fail(problems, "size_mismatch", entry.marks[0].where, str(error))
+                continue
+            boxes = _boxes(entry, corners, image, index, problems)
         label = None if entry.label is None else index[entry.label]
         if not entry.faulty:
             size = image.width, image.height
@@ -44,24 +46,6 @@ def settle(reading: Reading, problems: Problems, name: str) -> dict[str, list[Re
     for remark, count in remarks.items():
         problems.note("boxes_adapted", Where(name), f"{remark} ({count:,}).")
     return {split: records for split, records in splits.items() if records}
-
-
-def _scan_all(entries: Sequence[Entry]) -> Iterator[Scan | str]:
-    chunks = [entries[start : start + CHUNK] for start in range(0, len(entries), CHUNK)]
-    with progress("Reading", len(entries)) as advance:
-        for scans in ahead(lambda chunk: [_scan(entry.path) for entry in chunk], chunks, core_count()):
-            advance(len(scans))
-            yield from scans
-
-
-def _scan(path: str) -> Scan | str:
-    try:
-        data = Path(path).read_bytes()
-        return digest(data), probe(data)
-    except OSError as error:
-        return f"cannot be read ({error.strerror})."
-    except UnreadableImage as error:
-        return f"{error}."
 
 
 def _box_format(reading: Reading, scanned: list[tuple[Entry, Scan]], problems: Problems, name: str) -> str:
@@ -82,22 +66,31 @@ def _box_format(reading: Reading, scanned: list[tuple[Entry, Scan]], problems: P
     return found
 
 
+def _frames(reading: Reading, scanned: list[tuple[Entry, Scan]], box_format: str) -> list[str | None]:
+    """The frame that each image's boxes were drawn in, or None where the dataset points both ways."""
+    if reading.box_frame:
+        return [reading.box_frame if image.orientation > 1 else "upright" for _, (_, image) in scanned]
+    proven: list[str | None] = []
+    stored_sizes = False
+    for entry, (_, image) in scanned:
+        if not entry.marks or image.orientation == 1:
+            proven.append(None)
+            continue
+        corners = [to_corners(mark.values, box_format, 1, 1) for mark in entry.marks]
+        proven.append(orientation.evidence(corners, entry.declared, image, box_format.endswith("relative")))
+        stored_sizes |= orientation.states_stored_size(entry.declared, image)
+    found = set(filter(None, proven)) or {reading.usual_frame or ("stored" if stored_sizes else "upright")}
+    common = found.pop() if len(found) == 1 else None
+    pairs = zip(scanned, proven, strict=True)
+    return [own or (common if image.orientation > 1 else "upright") for (_, (_, image)), own in pairs]
+
+
 def _boxes(
-    entry: Entry, image: Probe, box_format: str, index: dict[str, int], problems: Problems, remarks: Counter[str]
+    entry: Entry, corners: list[Corners], image: Probe, index: dict[str, int], problems: Problems
 ) -> Boxes | None:
-    if not entry.marks:
-        return None if entry.marks is None else Boxes([], [])
     width, height = image.width, image.height
-    frame = entry.declared or (width, height)
-    corners = [to_corners(mark.values, box_format, *frame) for mark in entry.marks]
-    if frame != (width, height):
-        try:
-            corners = _in_upright_frame(corners, frame, image, box_format.endswith("relative"), remarks)
-        except ValueError as error:
-            entry.fail(problems, "size_mismatch", entry.marks[0].where, str(error))
-            return None
-    kept: dict[tuple[int, Corners], None] = {}
-    for mark, (x1, y1, x2, y2) in zip(entry.marks, corners, strict=True):
+    kept: dict[tuple[int, Corners, bool], Mark] = {}
+    for mark, (x1, y1, x2, y2) in zip(entry.marks or (), corners, strict=True):
         if not math.isfinite(x1 + y1 + x2 + y2):
             entry.fail(problems, "bad_label", mark.where, "a box has a value that is not a finite number.")
             continue
@@ -110,42 +103,50 @@ def _boxes(
             problems.warn("zero_area", mark.where, "the box has no area; dropped.")
         elif box[0] >= box[2] or box[1] >= box[3]:
             problems.warn("outside_image", mark.where, f"the box is outside the {width}x{height} image; dropped.")
-        elif (index[mark.name], box) in kept:
+        elif (index[mark.name], box, mark.crowd) in kept:
             problems.warn("repeated_box", mark.where, "the box is repeated; kept once.")
         else:
             if over > ROUNDING_PX:
                 problems.warn("over_edge", mark.where, f"the box runs {over:.1f} px over the edge; clipped.")
-            kept[index[mark.name], box] = None
-    # If every box was faulty, the image still holds something: it is not a background.
-    return Boxes([box for _, box in kept], [label for label, _ in kept]) if kept else None
+            kept[index[mark.name], box, mark.crowd] = mark
+    if not kept:  # the image still holds something: it is not a background
+        return None
+    labels, xyxy, crowd = zip(*kept, strict=True)
+    scores = [math.nan if mark.score is None else mark.score for mark in kept.values()]
+    has_scores = not all(map(math.isnan, scores))
+    return Boxes(xyxy, labels, scores=scores if has_scores else None, crowd=crowd if any(crowd) else None)
+
+
+def _corners(mark: Mark, box_format: str, size: Size) -> Corners:
+    corners = to_corners(mark.values, box_format, *size)
+    has_area = corners[0] != corners[2] and corners[1] != corners[3]
+    return around_rotated(corners, mark.rotation) if mark.rotation and has_area else corners
 
 
 def _in_upright_frame(
-    corners: list[Corners], frame: tuple[float, float], image: Probe, relative: bool, remarks: Counter[str]
+    entry: Entry, image: Probe, box_format: str, frame: str | None, remarks: Counter[str]
 ) -> list[Corners]:
-    """Boxes that were drawn on a picture of another size, or before its EXIF rotation."""
-    width, height = image.width, image.height
-
-    def same_shape(across: float, down: float) -> bool:
-        return abs(across * height - down * width) <= 1.5 * max(width, height, across, down)
-
-    def fit(across: float, down: float) -> bool:
-        return all(max(x1, x2) <= across * 1.05 and max(y1, y2) <= down * 1.05 for x1, y1, x2, y2 in corners)
-
-    turned = image.orientation > 4 and same_shape(frame[1], frame[0]) and not same_shape(*frame)
-    stated = f"the annotation is for a {frame[0]:g}x{frame[1]:g} image, but the file is {width}x{height}"
-    if not fit(*frame) and not relative:
-        if turned and frame == (height, width) and fit(width, height):
-            return corners  # drawn upright by a tool that wrote down the stored size
-        raise ValueError(f"{stated}, and its boxes do not fit the stated size. Correct the size.")
-    if not (turned or relative or same_shape(*frame)):
-        raise ValueError(f"{stated}. It may have been stretched, cropped or turned since. Correct the size.")
-    boxes = np.array(corners).reshape(-1, 2, 2) / frame
-    if turned:
+    """The boxes in the upright picture's pixels, though drawn at another size or before its EXIF rotation."""
+    if frame is None:
+        raise ValueError(orientation.MIXED)
+    upright = image.width, image.height
+    drawn_on = upright[::-1] if frame == "stored" and image.orientation > 4 else upright
+    size = entry.declared or drawn_on
+    if frame == "upright" and orientation.states_stored_size(size, image):
+        size = size[1], size[0]  # drawn upright by a tool that wrote down the stored size
+    corners = [_corners(mark, box_format, size) for mark in entry.marks or ()]
+    if frame == "upright" and size == upright:
+        return corners
+    if size != drawn_on and not box_format.endswith("relative"):
+        stated = f"the annotation is for a {size[0]:g}x{size[1]:g} image, but the file is {upright[0]}x{upright[1]}"
+        if not orientation.fit([to_corners(mark.values, box_format, *size) for mark in entry.marks or ()], size):
+            raise ValueError(f"{stated}, and its boxes do not fit the stated size. Correct the size.")
+        if not orientation.same_shape(size, drawn_on):
+            raise ValueError(f"{stated}. It may have been stretched, cropped or turned since. Correct the size.")
+    boxes = np.array(corners).reshape(-1, 2, 2) / size
+    if frame == "stored":
         remarks["images labelled before their EXIF rotation; boxes turned upright"] += 1
-        mirrored = {5: [], 6: [0], 7: [0, 1], 8: [1]}[image.orientation]
-        boxes = boxes[..., ::-1].copy()
-        boxes[..., mirrored] = 1 - boxes[:, ::-1][..., mirrored]
+        boxes = orientation.rotated_upright(boxes, image.orientation)
     else:
         remarks["images resized since they were labelled; boxes scaled to match"] += 1
-    return [tuple(box) for box in (boxes * (width, height)).reshape(-1, 4).tolist()]
+    return [tuple(box) for box in (boxes * upright).reshape(-1, 4).tolist()]

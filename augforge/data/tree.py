@@ -6,13 +6,15 @@ import re
 import sys
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from augforge.data import own_output
 from augforge.data.problems import Where
 from augforge.data.records import Entry
-from augforge.errors import UserError
+from augforge.errors import UserError, suggest
 from augforge.images import SUFFIXES
 
 MAX_DEPTH = 32
@@ -26,6 +28,7 @@ _SPLIT_FOLDERS = {
     split: re.compile(rf"(?:obj_|images?[_-])?(?:{words})[_ -]?(?:\d{{4}}|set|data|images?|labels?)?", re.I)
     for split, words in SPLIT_WORDS.items()
 }
+_ABOUT = re.compile(r"readme|licen[cs]e", re.I)
 
 
 class BadFile(Exception):
@@ -75,9 +78,16 @@ def fold(name: str) -> str:
 class Tree:
     """Paths are relative and use forward slashes. `name` is the dataset as the user knows it."""
 
-    def __init__(self, root: Path, name: str) -> None:
-        self.root, self.name = root.absolute(), name
-        self.files = sorted(self._walk(str(root), "", (os.path.realpath(root),)))
+    root: Path
+    name: str
+    files: list[str]
+
+    def __init__(self, root: Path, name: str, annotations: str | Sequence[str] | None = None) -> None:
+        self.own_datasets: list[str] = []  # the runs and exports inside it, which are left out
+        self._list(root, name)
+        if len(self.own_datasets) == 1 and all(_ABOUT.match(basename(file)) for file in self.files):
+            only = self.own_datasets.pop()
+            self._list(root / only, f"{name}/{only}")
         # A folder that only wraps the dataset is not part of any image's id.
         while self.files and (top := self.files[0].partition("/"))[1] and not split_of_folder(top[0]):
             if not all(file.startswith(f"{top[0]}/") for file in self.files):
@@ -86,27 +96,65 @@ class Tree:
             self.files = [file.partition("/")[2] for file in self.files]
         self.suffixes = [sys.intern(suffix(file)) for file in self.files]
         self.images = self.with_suffix(*SUFFIXES)
+        self.read: set[str] = set()  # the files that a reader has taken labels or lists from
+        self.chosen_annotations: set[str] = set()
+        self.listed_annotations: set[str] = set()  # those chosen by their own name
+        for pattern in [annotations] if isinstance(annotations, str) else annotations or ():
+            self._choose(pattern)
 
-    def _walk(self, folder: str, prefix: str, ancestors: tuple[str, ...]) -> Iterator[str]:
+    def _list(self, root: Path, name: str) -> None:
+        self.root, self.name = root.absolute(), name
+        self._exported: set[str] = set()
+        self.files = sorted(self._walk(str(root), "", (os.path.realpath(root),), None))
+
+    def _choose(self, pattern: str) -> None:
+        """A pattern may start above the dataset's root, as it does if the user counts the wrapping folder."""
+        wanted = fold(posixpath.normpath(pattern.replace("\\", "/"))).lstrip("/")
+        others = [file for file, ending in zip(self.files, self.suffixes, strict=True) if ending not in SUFFIXES]
+        above = fold(self.root.as_posix()).split("/")
+        for start in range(len(above), -1, -1):
+            paths = {file: "/".join([*above[start:], fold(file)]).lstrip("/") for file in others}
+            named = [file for file, path in paths.items() if path == wanted]
+            found = named or [file for file, path in paths.items() if _matches(path, wanted)]
+            if found:
+                self.listed_annotations.update(named)
+                self.chosen_annotations.update(found)
+                return
+        raise UserError(f'data.annotations: {self.name} has no file "{pattern}".{suggest(pattern, others[:20])}')
+
+    def _walk(self, folder: str, prefix: str, ancestors: tuple[str, ...], run: str | None) -> Iterator[str]:
+        """`run` is the prefix of the nearest folder above that holds a run."""
         if len(ancestors) > MAX_DEPTH:
             raise UserError(f"{self.name}: folders are nested past the limit of {MAX_DEPTH}.")
         try:
             items = list(os.scandir(folder))
         except OSError as error:
             raise UserError(f"{self.name}/{prefix}: cannot be read ({error.strerror}).") from error
-        if prefix and any(item.name == RUN_MARK for item in items):
-            return  # a run that was written inside the data
+        names = {item.name for item in items}
+        if RUN_MARK in names or ("run.json" in names and own_output.has_manifest(Path(folder))):
+            run = prefix
+            self.own_datasets += [f"{prefix}dataset"] if "dataset" in names else []
+        if prefix and parent(own_output.EXPORT_LEDGER) in names and (files := own_output.exported_files(Path(folder))):
+            self._exported.update(prefix + file for file in files)
+            self.own_datasets.append(prefix[:-1])
         for item in items:
-            if is_clutter(item.name):
+            file = prefix + item.name
+            if is_clutter(item.name) or (run is not None and own_output.RUN_FILES.fullmatch(file, len(run))):
                 continue
             if not item.is_dir():
-                if item.is_file() or item.is_symlink():
-                    yield prefix + item.name
+                is_ours = file in self._exported or own_output.is_preview_or_recipe(item.path)
+                if (item.is_file() or item.is_symlink()) and not is_ours:
+                    yield file
             elif (real := os.path.realpath(item.path)) not in ancestors:
-                yield from self._walk(item.path, f"{prefix}{item.name}/", (*ancestors, real))
+                yield from self._walk(item.path, f"{file}/", (*ancestors, real), run)
 
     def with_suffix(self, *suffixes: str) -> list[str]:
         return [file for file, ending in zip(self.files, self.suffixes, strict=True) if ending in suffixes]
+
+    def annotation_files(self, *suffixes: str) -> list[str]:
+        """The files with these suffixes that the `annotations` option allows."""
+        chosen = self.chosen_annotations
+        return [file for file in self.with_suffix(*suffixes) if not chosen or file in chosen]
 
     def named(self, *names: str) -> list[str]:
         return [file for file in self.files if basename(file).lower() in names]
@@ -142,33 +190,7 @@ class Tree:
             index[fold(stem(image))].append(image)
         return dict(index)
 
-    def find_image(self, reference: str, near: str) -> str | None:
-        """The image that the annotation file `near` means, whichever machine wrote the path."""
-        wanted = posixpath.normpath(reference.strip().replace("\\", "/"))
-        same_stem = self.images_by_stem.get(fold(stem(wanted)), [])
-        candidates = [image for image in same_stem if fold(basename(image)) == fold(basename(wanted))]
-        if not candidates:  # written without its suffix, or converted since
-            candidates = self.images_by_stem.get(fold(basename(wanted)), same_stem)
-        return closest(candidates, wanted, near)
 
-
-def closest(candidates: list[str], wanted: str, near: str) -> str | None:
-    """Of files with one name, the one whose folders best match the reference, then the annotation's own."""
-    splits = {split_of_path(wanted), split_of_annotations(near)} - {None}
-    # The same name in another split's folder is another picture, unless the reference itself leads there.
-    candidates = [file for file in candidates if not splits or split_of_path(file) in (*splits, None)]
-    if len(candidates) < 2:
-        return candidates[0] if candidates else None
-    beside = posixpath.normpath(f"{parent(near) or '.'}/{wanted}")
-    folders, own = fold(wanted).split("/")[-2::-1], fold(near).split("/")[:-1]
-
-    def rank(file: str) -> tuple[int, ...]:
-        parts = fold(file).split("/")[:-1]
-        tail = len(posixpath.commonprefix([parts[::-1], folders]))
-        shared = len(set(parts) & set(own))
-        return file == beside, tail, split_of_path(file) in splits, shared, basename(file) == basename(wanted)
-
-    first, second = sorted(candidates, key=rank, reverse=True)[:2]
-    if rank(first) == rank(second):
-        raise BadFile(f'"{wanted}" could be {first} or {second}. Rename one of them.')
-    return first
+def _matches(path: str, pattern: str) -> bool:
+    """Whether a file lies in the folder of that name, or it or its folder fits the pattern."""
+    return path.startswith(f"{pattern}/") or fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*")

@@ -7,9 +7,9 @@ from augforge.data.load import sample_of
 from augforge.data.locate import read_dataset
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
-from augforge.data.records import Entry, Reading, Source
+from augforge.data.records import Entry, Source
 from augforge.data.settle import settle
-from augforge.data.tree import split_of_folder
+from augforge.data.tree import split_of_folder, split_of_path
 from augforge.errors import UserError
 
 
@@ -26,14 +26,32 @@ def image_set(name: str) -> Source:
     problems = Problems()
     options = DatasetOptions(path=path)
     chosen, reading = read_dataset(options, Problems(), labels=False)
-    entries = [
-        Entry(each.id, each.path, each.where, each.split) for each in reading.entries if split in (None, each.split)
-    ]
-    if not entries:
+    entries = [Entry(each.id, each.path, each.where, each.split) for each in reading.entries]
+    if chosen == "images":
+        entries = _in_annotated_splits(entries, path, split)
+    reading = replace(reading, entries=[entry for entry in entries if split in (None, entry.split)], classes=[])
+    if not reading.entries:
         raise UserError(f"{name}: no images were found in it.")
-    splits = settle(Reading(entries), problems, name)
+    splits = settle(reading, problems, name)
     problems.raise_errors("Fix or remove them.")
     return Source(name, chosen, [], splits, problems, [reading.keep_alive])
+
+
+def _in_annotated_splits(entries: list[Entry], path: str, split: str | None) -> list[Entry]:
+    """Splits may be given by list files, by the annotation files' names or by a column, and not by folders."""
+    # These options only keep the readers from asking about labels, which are not wanted here.
+    options = DatasetOptions(path=path, yolo_rows="box", rotation="ignore", classes={"*": "object"})
+    try:
+        chosen, annotated = read_dataset(options, Problems())
+    except UserError as error:
+        if split is None or any(split_of_path(entry.id) == split for entry in entries):
+            return entries
+        raise UserError(f"{path}: no folder holds its {split} split, and its labels cannot be read: {error}") from error
+    if chosen in ("images", "classes"):
+        return entries
+    splits = {entry.path: entry.split for entry in reversed(annotated.entries) if split in (None, entry.split)}
+    kept = [entry for entry in entries if split is None or entry.path in splits]
+    return [replace(entry, split=splits.get(entry.path, entry.split)) for entry in kept]
 
 
 def outside_images(name: str, limit: int | None, seed: int) -> Source:

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from helpers import BOX, ids, labels, only, photo, problems, read, refusal, write
+from helpers import BOX, ids, labels, only, photo, read, refusal, write
 
 BOTTLE = [("bottle", BOX)]
 
@@ -66,11 +66,6 @@ def test_splits_are_matched_by_class_name_and_keep_their_own_images():
     source = read(write({"val2017/a.jpg": photo(1), "annotations/instances_val2017.json": named("can", "bottle")}))
     assert labels(source) == {"train2017/a.jpg": BOTTLE, "val2017/a.jpg": [("can", BOX)]}
     assert ids(source)["validation"] == ["val2017/a.jpg"]
-
-
-def test_a_crowd_is_neither_an_object_nor_a_background():
-    assert only(read(one_image(document(iscrowd=1)))) is None
-    assert problems() == [("warning", "crowd", "data/annotations.json: annotations[0]")]
 
 
 def test_a_listed_image_without_boxes_is_a_background_and_an_unlisted_one_is_not_annotated():

@@ -1,14 +1,17 @@
 """Image files of every ordinary kind, and boxes under EXIF rotation."""
 
+import io
 import struct
 import zlib
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
 from augforge.images import decode, is_lossless, portable
-from helpers import ROW, extent, only, photo, pixels, read, refusal, saved, write
+from helpers import ROW, extent, labels, only, photo, pixels, read, refusal, saved, write
 
 # How a camera stores an upright picture under each EXIF orientation.
 STORED = {
@@ -115,3 +118,85 @@ def test_an_image_past_the_pixel_limit_is_refused_from_its_header():
     small = saved(COLOUR, "PNG")
     huge = small[:12] + header + struct.pack(">I", zlib.crc32(header)) + small[33:]
     assert "limit of 170,000,000 pixels" in refusal(write({"a.png": huge}))
+
+
+@pytest.mark.parametrize("size", [(40_000, 8), (8, 32_767)])
+def test_an_image_too_long_to_warp_is_refused(size):
+    assert "limit of 32,766 pixels a side" in refusal(write({"a.png": saved(Image.new("L", size), "PNG")}))
+
+
+def as_others_see_it(record):
+    """The picture by Pillow's rules, which `datasets` follows, and by OpenCV's."""
+    data = record.read()
+    yield np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB"))
+    yield cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR)
+
+
+def with_xmp(image, orientation, format):
+    xmp = f'<x:xmpmeta><rdf:Description tiff:Orientation="{orientation}"/></x:xmpmeta>'
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_itxt("XML:com.adobe.xmp", xmp)
+    exif = Image.Exif()
+    exif[ExifTags.Base.Make] = "camera"
+    settings = {"PNG": {"pnginfo": chunks}, "TIFF": {"tiffinfo": {700: xmp.encode()}}}
+    return saved(image, format, **settings.get(format, {"xmp": xmp.encode(), "exif": exif}))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF"])
+@pytest.mark.parametrize("orientation", [3, 6])
+def test_an_orientation_that_is_only_in_xmp_moves_neither_pixels_nor_boxes(orientation, format):
+    data = with_xmp(tagged(1)[1], orientation, format)
+    source = read(write({"classes.txt": "bottle", "a.jpg": data, "a.txt": "0 0.25 0.25 0.3 0.3"}))
+    assert only(source) == [("bottle", SPOT)]
+    for image in (decode(data), *as_others_see_it(source.records()[0])):
+        assert extent(image[..., 0] > 127) == SPOT
+
+
+def test_an_xmp_orientation_is_applied_if_the_annotation_states_the_rotated_size():
+    source = read(coco(with_xmp(tagged(6)[1], 6, "JPEG"), (80, 40), SPOT))
+    assert only(source) == [("bottle", SPOT)]
+    assert extent(decode(source.records()[0].read())[..., 0] > 127) == SPOT
+
+
+@pytest.mark.parametrize("name", ["a.HEIC", "a.avif"])
+def test_heic_and_avif_become_upright_files_that_any_program_opens(name):
+    heic = (Path(__file__).parent / "files" / "portrait.heic").read_bytes()  # SPOT at twice the size, orientation 6
+    data, scale = (heic, 2) if name == "a.HEIC" else (tagged(6, "AVIF")[0], 1)
+    source = read(write({"classes.txt": "bottle", name: data, "a.txt": "0 0.25 0.25 0.3 0.3"}))
+    spot = np.multiply(SPOT, scale).tolist()
+    assert labels(source) == {name: [("bottle", spot)]}
+    for image in as_others_see_it(source.records()[0]):
+        assert extent(image[..., 0] > 127) == spot
+    assert f"data/{name}: " in refusal(write({name: data[:-30]}))
+
+
+def rotated_photos(*photos, **more):
+    """A COCO file that states the stored size, for photos given as their orientation and their box."""
+    images, annotations = [], []
+    for index, (orientation, (x1, y1, x2, y2)) in enumerate(photos):
+        data, stored = tagged(orientation)
+        write({f"{index}.jpg": data})
+        images.append({"id": index, "file_name": f"{index}.jpg", "width": stored.shape[1], "height": stored.shape[0]})
+        annotations.append({"image_id": index, "category_id": 1, "bbox": [x1, y1, x2 - x1, y2 - y1]})
+    categories = [{"id": 1, "name": "bottle"}]
+    return write({"ann.json": {"images": images, "annotations": annotations, "categories": categories, **more}})
+
+
+def first_box(source):
+    return labels(source)["0.jpg"][0][1]
+
+
+ONLY_UPRIGHT, ONLY_STORED = (6, [50, 4, 70, 16]), (6, [4, 48, 16, 72])
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_one_photo_shows_how_all_were_labelled(orientation):
+    assert first_box(read(rotated_photos((orientation, SPOT), ONLY_UPRIGHT))) == SPOT
+    stored = list(map(int, extent(tagged(orientation)[1][..., 0] > 127)))
+    assert first_box(read(rotated_photos((orientation, stored), ONLY_STORED))) == SPOT
+
+
+def test_where_no_photo_shows_it_the_tool_or_the_option_does():
+    assert first_box(read(rotated_photos((6, SPOT), info={"contributor": "Label Studio"}))) == SPOT
+    assert first_box(read(rotated_photos((6, SPOT)), box_frame="upright")) == SPOT
+    assert "`box_frame`" in refusal(rotated_photos((6, SPOT), ONLY_UPRIGHT, ONLY_STORED))

@@ -16,6 +16,9 @@ EXPECTED = {
     "bccd": ("voc", [(205, 2805), (87, 1138), (72, 945)], 2),
     "chess-coco": ("coco", [(29, 376)], 0),
     "bolts-polygons": ("yolo", [(10, 382)], 0),
+    "trashbags-polygons": ("yolo", [(117, 452), (25, 125), (4, 29)], 0),  # one more is a repeat
+    "gluetubes-keypoints": ("yolo", [(111, 185), (23, 41)], 0),
+    "pens-obb": ("yolo", [(102, 117), (9, 10), (4, 5)], 0),
 }
 
 

@@ -2,11 +2,15 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
-from augforge.data.readers.values import declared_size, mark_unlabelled, number
+from augforge.data.readers.agreement import Claim, reconcile
+from augforge.data.readers.values import ANGLE, CROWD, declared_size, degrees, is_set, mark_unlabelled, number, plain
 from augforge.data.records import Entry, Mark, Reading
 from augforge.data.tree import BadFile, Tree, basename, split_of_annotations, split_of_path
 from augforge.errors import UserError
@@ -17,7 +21,7 @@ STANDARD_KEYS = {"id", "file_name", "width", "height", "license", "coco_url", "f
 def _files(tree: Tree) -> list[str]:
     files = [
         file
-        for file in tree.with_suffix(".json")
+        for file in tree.annotation_files(".json")
         if not basename(file).startswith(("captions_", "panoptic_", "stuff_"))
         and b'"images"' in (data := tree.data(file).replace(b"\0", b""))
         and (b'"annotations"' in data or b'"categories"' in data)
@@ -34,31 +38,33 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     files = sorted(_files(tree), key=lambda file: split_of_annotations(file) != "train")
     if not files:
         raise UserError(f"{tree.name}: no COCO file was found. It is JSON with `images` and `annotations`.")
-    found: dict[tuple[str, str], Entry] = {}
-    classes: list[str] = []
-    by_split: set[str] = set()
-    for file in files:
-        document = _parse(tree, file)
+    documents = {file: _parse(tree, file) for file in files}
+    tree.read.update(files)
+    finder = ImageFinder(tree, _references(documents))
+    claims: list[Claim] = []
+    classes: dict[str, None] = {}
+    for file, document in documents.items():
         try:
             names = _categories(document, classes)
-            entries = _images(tree, file, document, problems)
-            _annotate(tree, file, document, entries, names, problems)
+            entries = _images(finder, file, document, problems)
+            _annotate(tree, file, document, entries, names, options, problems)
         except (KeyError, TypeError, AttributeError) as error:
             fault = f"an item lacks {error}" if isinstance(error, KeyError) else "an item has the wrong type"
             raise UserError(f"{tree.where(file)}: not valid COCO: {fault}.") from error
-        for entry in filter(None, entries.values()):
-            if split_of_annotations(file):
-                by_split.add(entry.path)
-            elif entry.path in by_split:
-                continue  # a file of everything, kept beside the splits that were made from it
-            earlier = found.setdefault((entry.split, entry.id), entry)
-            if earlier is not entry and entry.marks:
-                earlier.marks = [*(earlier.marks or ()), *entry.marks]
-            earlier.faulty |= entry.faulty
-    listed = {entry.path for entry in found.values()}
+        claims += [Claim(file, entry, bool(split_of_annotations(file))) for entry in entries.values() if entry]
+    found = reconcile(tree, claims)
+    listed = {entry.path for entry in found}
     unlisted = [tree.entry(image) for image in tree.images if tree.path(image) not in listed]
-    entries_read = [*found.values(), *mark_unlabelled(unlisted, tree, options, problems)]
-    return Reading(entries_read, classes, options.box_format or "xywh")
+    found += mark_unlabelled(unlisted, tree, options, problems)
+    # Label Studio shows a photo upright, but writes down its stored size.
+    upright = any("Label Studio" in str(document.get("info")) for document in documents.values())
+    return Reading(found, list(classes), options.box_format or "xywh", usual_frame="upright" if upright else None)
+
+
+def _references(documents: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for file, document in documents.items():
+        with suppress(KeyError, TypeError):  # reported when the file is read
+            yield from ((str(item["file_name"]), file) for item in document["images"])
 
 
 def _parse(tree: Tree, file: str) -> Any:
@@ -75,27 +81,27 @@ def _id(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def _categories(document: Any, classes: list[str]) -> dict[str, str]:
+def _categories(document: Any, classes: dict[str, None]) -> dict[str, str]:
     """Each id's name, adding new names to `classes`. Splits are matched by name, as their ids may differ."""
     categories = sorted(document.get("categories", []), key=lambda each: (len(_id(each["id"])), _id(each["id"])))
     used = {_id(annotation.get("category_id")) for annotation in document.get("annotations") or ()}
+    categories = [each for each in categories if each["name"] is not None and str(each["name"]).strip()]
     names = {_id(each["id"]): str(each["name"]) for each in categories}
-    for each in categories:
-        # Roboflow adds an unused parent of all the real categories.
-        parent = any(other is not each and other.get("supercategory") == each["name"] for other in categories)
-        shadow = any(names[key] == str(each["name"]) for key in used & names.keys())
-        if (_id(each["id"]) in used or not (parent or shadow)) and str(each["name"]) not in classes:
-            classes.append(str(each["name"]))
+    # Roboflow adds an unused parent of all the real categories.
+    parents = {str(each.get("supercategory")) for each in categories if each.get("supercategory") != each["name"]}
+    parents |= {name for name, count in Counter(names.values()).items() if count > 1}
+    classes |= {name: None for key, name in names.items() if key in used or name not in parents}
     return names
 
 
-def _images(tree: Tree, file: str, document: Any, problems: Problems) -> dict[str, Entry | None]:
+def _images(finder: ImageFinder, file: str, document: Any, problems: Problems) -> dict[str, Entry | None]:
+    tree = finder.tree
     entries: dict[str, Entry | None] = {}
     for index, item in enumerate(document["images"]):
         where, key = tree.where(file, item=f"images[{index}]"), _id(item["id"])
         earlier = entries.setdefault(key, None)
         try:
-            image = tree.find_image(str(item["file_name"]), file)
+            image = finder.find(str(item["file_name"]), file)
         except BadFile as error:
             problems.error("ambiguous_image", where, str(error))
             continue
@@ -114,34 +120,33 @@ def _images(tree: Tree, file: str, document: Any, problems: Problems) -> dict[st
 
 
 def _annotate(
-    tree: Tree, file: str, document: Any, entries: dict[str, Entry | None], names: dict[str, str], problems: Problems
+    tree: Tree,
+    file: str,
+    document: Any,
+    entries: dict[str, Entry | None],
+    names: dict[str, str],
+    options: DatasetOptions,
+    problems: Problems,
 ) -> None:
     left: Counter[str] = Counter()
-    crowded = []
     for index, item in enumerate(document.get("annotations") or ()):
         where, key = tree.where(file, item=f"annotations[{index}]"), _id(item.get("image_id"))
         if key not in entries:
             problems.warn("missing_image", where, f"no image has the id {key}.")
         if not (entry := entries.get(key)):
             continue
-        if item.get("iscrowd") in (1, "1"):
-            problems.warn("crowd", where, "a crowd region is not one object; dropped.")
-            crowded.append(entry)
-            continue
         left.update(what for field, what in _EXTRAS.items() if item.get(field))
         try:
-            entry.add(_mark(item, names, where))
+            entry.add(_mark(item, names, options, where))
         except BadFile as error:
             entry.fail(problems, "bad_label", where, str(error))
-    for entry in crowded:
-        entry.marks = entry.marks or None  # a crowd is no background
     problems.left_behind(tree.where(file), left)
 
 
 _EXTRAS = {"segmentation": "outlines", "keypoints": "keypoints", "attributes": "attributes"}
 
 
-def _mark(item: dict[str, Any], names: dict[str, str], where: Where) -> Mark:
+def _mark(item: dict[str, Any], names: dict[str, str], options: DatasetOptions, where: Where) -> Mark:
     if (category := _id(item.get("category_id"))) not in names:
         raise BadFile(f"category {category} has no name.")
     box, outline = item.get("bbox"), item.get("segmentation")
@@ -151,4 +156,24 @@ def _mark(item: dict[str, Any], names: dict[str, str], where: Where) -> Mark:
         box = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
     if not isinstance(box, list) or len(box) != 4:
         raise BadFile("`bbox` must be [x, y, width, height].")
-    return Mark(names[category], tuple(map(number, box)), where)
+    attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else {}
+    # CVAT keeps a box unrotated, with its angle in degrees beside it. A mask's box already holds the mask.
+    rotation = degrees(attributes.get("rotation"), options.rotation or "degrees")
+    if outline:
+        rotation = 0.0
+    elif not rotation:
+        rotation = next((degrees(item[key], options.rotation) for key in ANGLE if key in item), 0.0)
+    score = item["score"] if isinstance(item.get("score"), int | float) else None
+    crowd = _is_crowd(item, attributes, options)
+    return Mark(names[category], tuple(map(number, box)), where, rotation, crowd, score)
+
+
+def _is_crowd(item: dict[str, Any], attributes: dict[str, Any], options: DatasetOptions) -> bool:
+    if options.iscrowd == "object":
+        return False
+    # CVAT sets iscrowd on every mask, only to say that it is run-length encoded. It gives every shape `occluded`.
+    is_cvat_mask = isinstance(item.get("segmentation"), dict) and "occluded" in attributes
+    flags = [value for key, value in attributes.items() if plain(key) in CROWD]
+    flags += [item.get("is_crowd"), item.get("ignore")]
+    flags += [item.get("iscrowd")] if options.iscrowd or not is_cvat_mask else []
+    return any(map(is_set, flags))

@@ -1,20 +1,25 @@
 """Hugging Face datasets: in memory, on disk or on the Hub."""
 
 import os
+import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from augforge.cache import cache_dir
+from augforge.cache import cache_dir, cached_folder
+from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.rows import RowReader, flatten
 from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, INHERITED_MIX, Entry, Reading
 from augforge.data.tree import Tree, basename, split_of_folder
 from augforge.errors import UserError, suggest
+from augforge.seeds import fingerprint
+from augforge.storage import link_or_copy
 
 BATCH_ROWS = 32
+_PATTERN_SIGNS = re.compile(r"[*?[]|::")  # `datasets` takes a path for a glob pattern, or a chain of URLs
 
 
 def library() -> Any:
@@ -23,6 +28,30 @@ def library() -> Any:
 
     datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] == "1"
     return datasets
+
+
+def open_folder(folder: Path) -> Any:
+    """`datasets.load_dataset` of a local folder, whatever its path holds."""
+    folder = folder.resolve()
+    if _PATTERN_SIGNS.search(str(folder)):
+        files = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
+        folder = _linked(folder, sorted(files))
+    return library().load_dataset(str(folder))
+
+
+def _linked(folder: Path, files: Sequence[str]) -> Path:
+    """A folder in the cache with links to just these files."""
+
+    def fill(mirror: Path) -> None:
+        for file in files:
+            (mirror / file).parent.mkdir(parents=True, exist_ok=True)
+            try:
+                (mirror / file).symlink_to(folder / file)
+            except OSError:  # Windows lets few users make links
+                link_or_copy(folder / file, mirror / file)
+
+    versions = [(stat.st_size, stat.st_mtime_ns) for stat in ((folder / file).lstat() for file in files)]
+    return cached_folder("tmp", fingerprint(str(folder), list(files), versions)[:32], fill)
 
 
 def _is_saved(tree: Tree) -> bool:
@@ -35,12 +64,14 @@ def detect(tree: Tree) -> bool:
 
 
 def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
-    datasets = library()
+    datasets, root = library(), tree.root
+    if tree.own_datasets or _PATTERN_SIGNS.search(str(root.resolve())):  # it would read a run inside the folder too
+        root = _linked(root, tree.files)
     try:
         if _is_saved(tree):
-            dataset = datasets.load_from_disk(str(tree.root))
+            dataset = datasets.load_from_disk(str(root))
         else:  # streamed, so that no second copy lands in the library's cache
-            dataset = datasets.load_dataset(str(tree.root), options.config, streaming=True)
+            dataset = datasets.load_dataset(str(root), options.config, streaming=True)
         return read_dataset(dataset, tree.name, options, problems, tree)
     except (OSError, ValueError) as error:
         raise UserError(f"{tree.name}: not a whole Hugging Face dataset: {error}") from error
@@ -78,7 +109,7 @@ def read_dataset(
     # Workers read files, so embedded images are laid out as files for as long as they are needed.
     spool = tempfile.TemporaryDirectory(dir=cache_dir("tmp"))
     entries: list[Entry] = []
-    labels = None
+    labels, finder = None, ImageFinder(tree) if tree else None
     for key, part in sorted(splits.items(), key=lambda item: item[0] != "train"):
         split = split_of_folder(str(key)) or ("train" if len(splits) == 1 else None)
         if not split:
@@ -86,13 +117,13 @@ def read_dataset(
             continue
         column = _image_column(part.features, options, name)
         names = _class_names({path: each for path, each in part.features.items() if path != column})
-        labels = labels or RowReader(names, options.columns, Where(name), problems)
+        labels = labels or RowReader(names, options, Where(name), problems)
         first, labels.names = (labels.names, labels.names | names)  # splits may number their classes differently
         for index, row in enumerate(_rows(part)):
             where = Where(name, item=f"{key} row {index}")
             entry = Entry(f"{key}/{index}", f"{spool.name}/{len(entries)}", where, split)
             entries.append(entry)
-            _place_image(entry, row.pop(column), tree, may_open)
+            _place_image(entry, row.pop(column), finder, may_open)
             labels.annotate(entry, flatten(row), where)
             if labels.own:
                 entry.columns |= {INHERITED_GROUP: row.get("group"), INHERITED_LEAK: row.get("leaked")}
@@ -135,13 +166,13 @@ def _class_names(feature: Any, path: str = "") -> dict[str, list[str] | None]:
     return {path: getattr(feature, "names", None)}
 
 
-def _place_image(entry: Entry, value: Any, tree: Tree | None, may_open: Callable[[str], bool]) -> None:
+def _place_image(entry: Entry, value: Any, finder: ImageFinder | None, may_open: Callable[[str], bool]) -> None:
     data, path = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, value)
     if isinstance(data, bytes) or not isinstance(path, str):
         Path(entry.path).write_bytes(data if isinstance(data, bytes) else b"")
-    elif tree:  # a path in a stored dataset may not lead outside it
-        if image := tree.find_image(path, ""):
-            entry.path = tree.path(image)
+    elif finder:  # a path in a stored dataset may not lead outside it
+        if image := finder.find(path, ""):
+            entry.path = finder.tree.path(image)
     elif not may_open(path):
         return  # the entry's file is then missing, which is reported
     elif "://" in path:  # inside an archive or on the Hub

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers import card, folders
@@ -18,6 +19,7 @@ from augforge.errors import UserError
 
 def _files(tree: Tree) -> list[str]:
     files = tree.named("metadata.jsonl", "metadata.csv", "metadata.parquet")
+    files = [file for file in files if not tree.chosen_annotations or file in tree.chosen_annotations]
     # A metadata.csv with a box on each row is a plain table.
     return [
         file
@@ -38,15 +40,17 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     rows = [(file, where, flatten(row)) for file in files for where, row in _rows(tree, file, problems)]
     header = card.read_header(tree)
     names: dict[str, list[str] | None] = {path: None for _, _, row in rows for path in row}
-    labels = RowReader(names | card.class_names(header), options.columns, tree.where(files[0]), problems)
+    labels = RowReader(names | card.class_names(header), options, tree.where(files[0]), problems)
     found: dict[str, Entry] = {}
     first_rows = {}
-    for file, where, row in rows:
-        reference = row.get(options.columns.image or "file_name") or row.get("image_file_name")
+    tree.read.update(files)
+    references = [row.get(options.columns.image or "file_name") or row.get("image_file_name") for _, _, row in rows]
+    finder = ImageFinder(tree, [(str(each), file) for each, (file, _, _) in zip(references, rows, strict=True)])
+    for reference, (file, where, row) in zip(references, rows, strict=True):
         try:
             if not isinstance(reference, str):
                 raise BadFile("the row has no `file_name`.")
-            image = tree.find_image(reference, file)
+            image = finder.find(reference, file)
         except BadFile as error:
             problems.error("bad_label", where, str(error))
             continue

@@ -1,22 +1,27 @@
-"""The text files that YOLO and Darknet share: one box a line, and lists of images and of classes."""
+"""The label files that YOLO and Darknet share: one for each image, with one object a line."""
 
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
+from augforge.data.readers import unread, yolo_rows
+from augforge.data.readers.agreement import disagreement
+from augforge.data.readers.lists import CLASS_FILES, lists_images
 from augforge.data.readers.values import mark_unlabelled, number
+from augforge.data.readers.yolo_rows import Row
 from augforge.data.records import Entry, Mark, Reading
-from augforge.data.tree import BadFile, Tree, basename, fold, parent, split_of_annotations, split_of_folder, stem
+from augforge.data.tree import BadFile, Tree, basename, fold, parent, stem
 from augforge.errors import UserError
 from augforge.images import UnreadableImage, probe
 
-MAX_RELATIVE = 1.5  # beyond this a value is not a box over the edge, but pixels
-CLASS_FILES = ("classes.txt", "_darknet.labels", "labels.txt", "classes.names", "obj.names")
 _PLACES = re.compile(r"(?<![^/])(?:images?|imgs?|jpegimages|labels?|annotations?)(?:/|$)")
+_STARTS_AS_A_ROW = re.compile(rb"\W*\d[\d.]*\s+[\d.]")
 
 
 def _key(file: str) -> tuple[str, str]:
@@ -24,136 +29,120 @@ def _key(file: str) -> tuple[str, str]:
     return _PLACES.sub("", fold(parent(file))).rstrip("/"), fold(stem(file))
 
 
-def label_files(tree: Tree) -> dict[str, str]:
-    """Each image's label file, where it has one."""
+def label_files(tree: Tree) -> dict[str, list[str]]:
+    """Each image's label files, the likeliest first."""
     texts = defaultdict(list)
-    for file in tree.with_suffix(".txt"):
-        if basename(file).lower() not in CLASS_FILES:
+    for file in tree.annotation_files(".txt"):
+        # labels/train.txt belongs to images/train.png; a train.txt at the top is a list of images.
+        if basename(file).lower() not in CLASS_FILES and not lists_images(tree, file):
             texts[_key(file)].append(file)
-    found = {}
-    for image in tree.images:
-        if files := texts.get(_key(image)):
-            # labels/train.txt belongs to images/train.png; a train.txt at the top is a list of images.
-            files = [file for file in files if not _lists_images(tree, file)]
-            ranked = sorted(files, key=lambda file: (stem(file) != stem(image), "label" not in fold(parent(file))))
-            if ranked:
-                found[image] = ranked[0]
+    found = {image: list(texts[key]) for image in tree.images if (key := _key(image)) in texts}
+    if tree.chosen_annotations:  # their folder may have any name
+        paired = {file for files in found.values() for file in files}
+        loose = [(file, file) for files in texts.values() for file in files if file not in paired]
+        finder = ImageFinder(tree, loose)
+        for reference, file in loose:
+            try:
+                if owner := finder.find(reference, file):
+                    found.setdefault(owner, []).append(file)
+            except BadFile as error:
+                raise UserError(f"{tree.where(file)}: {error}") from error
+    for image, files in found.items():
+        files.sort(key=lambda file: (stem(file) != stem(image), "label" not in fold(parent(file))))
     return found
-
-
-def _lists_images(tree: Tree, file: str) -> bool:
-    return bool(split_of_folder(stem(file)) and re.search(rb"\.[A-Za-z]{3,4}\s*$", tree.data(file, 4096), re.M))
-
-
-def lines(tree: Tree, file: str) -> list[str]:
-    try:
-        return [line.strip() for line in tree.text(file).splitlines()]
-    except BadFile as error:
-        raise UserError(f"{tree.where(file)}: {error}") from error
-
-
-def listed_images(tree: Tree, file: str, problems: Problems) -> list[str]:
-    images = []
-    for line, reference in enumerate(lines(tree, file), 1):
-        try:
-            if image := reference and tree.find_image(reference, file):
-                images.append(image)
-            elif reference:
-                problems.warn("missing_image", tree.where(file, line), f'no image "{reference}" in the dataset.')
-        except BadFile as error:
-            problems.error("ambiguous_image", tree.where(file, line), str(error))
-    return images
-
-
-def images_by_list_files(tree: Tree, problems: Problems) -> list[tuple[str, str | None]]:
-    """Every image with its split, from `train.txt` and its like if there are any, else from its folder."""
-    lists = [file for file in tree.with_suffix(".txt") if _lists_images(tree, file)]
-    listed = trainval_filling_in([(image, file) for file in lists for image in listed_images(tree, file, problems)])
-    return [(image, split_of_annotations(file)) for image, file in listed] or [(image, None) for image in tree.images]
-
-
-def trainval_filling_in(listed: list[tuple[str, str]]) -> list[tuple[str, str]]:
-    """Images with the files that list them. A `trainval.txt` keeps only those that no other list has."""
-    kept = [(image, file) for image, file in listed if stem(file).lower() != "trainval"]
-    taken = {image for image, _ in kept}
-    return kept + [(image, file) for image, file in listed if image not in taken]
-
-
-def class_names(tree: Tree) -> list[str] | None:
-    files = [*tree.named(*CLASS_FILES), *tree.with_suffix(".names")]
-    # LabelImg leaves a classes.txt in each folder, and an early one may lack the classes added later.
-    found = {file: [name for name in lines(tree, file) if name] for file in files}
-    longest = max(found, key=lambda file: len(found[file]), default=None)
-    for file, names in found.items():
-        if longest and names != found[longest][: len(names)]:
-            raise UserError(f"{tree.where(file)} and {tree.where(longest)} list different classes. Make them agree.")
-    return found[longest] if longest else None
 
 
 @dataclass
 class LabelReader:
     tree: Tree
+    options: DatasetOptions
     problems: Problems
-    names: dict[int, str]
+    names: Callable[[Collection[float]], dict[int, str]]  # from the class numbers that the labels use
     keypoints: int = 0  # values that follow the box in a pose file
-    left: Counter[str] = field(default_factory=Counter)
+    rows: list[tuple[Entry, Row]] = field(default_factory=list)
 
-    def read(self, images: list[tuple[str, str | None]], options: DatasetOptions, omits_backgrounds: bool) -> Reading:
+    def read(self, images: list[tuple[str, str | None]], omits_backgrounds: bool) -> Reading:
         """`omits_backgrounds` is Ultralytics' rule that an image without objects needs no label file."""
         tree, files = self.tree, label_files(self.tree)
+        tree.read.update(file for each in files.values() for file in each)
         entries, missing, owners = [], [], defaultdict(list)
         for image, split in dict.fromkeys(images):
             entries.append(entry := tree.entry(image, split))
             if image in files:
-                owners[files[image]].append((image, entry))
-                self._read_file(entry, files[image])
+                owners[files[image][0]].append((image, entry))
+                for file in self._agreeing(image, files[image]):
+                    self._read_file(entry, file)
             else:
                 missing.append(entry)
+        names = self.names({row.index for _, row in self.rows})
+        left = self._add_boxes(names)
         self._check_owners(owners)
-        # The rule does not hold where backgrounds have empty files, or where a whole split has no labels.
+        # The rule does not hold where backgrounds have empty files, where a whole split has no labels,
+        # or for an image that has a file of its name somewhere else.
         omits_backgrounds &= not any(entry.marks == [] and not entry.faulty for entry in entries)
         trusted = {entry.split for entry in entries if entry.marks and omits_backgrounds}
+        strays = {fold(stem(file)) for file in tree.annotation_files(".txt", ".xml", ".json") if file not in tree.read}
         for convention, holds in (("background", True), ("unknown", False)):
-            chosen = [entry for entry in missing if (entry.split in trusted) == holds]
-            mark_unlabelled(chosen, tree, options, self.problems, convention)
-        self._report_leftovers({image for image, _ in images}, files)
-        self.problems.left_behind(tree.where(), self.left)
-        return Reading(entries, [self.names[index] for index in sorted(self.names)], "cxcywh_relative")
+            chosen = [
+                each for each in missing if (each.split in trusted and fold(stem(each.id)) not in strays) == holds
+            ]
+            mark_unlabelled(chosen, tree, self.options, self.problems, convention)
+        self._report_leftovers({image for image, _ in images}, set(owners))
+        self.problems.left_behind(tree.where(), left)
+        return Reading(entries, [names[index] for index in sorted(names)], "cxcywh_relative")
+
+    def _agreeing(self, image: str, files: list[str]) -> list[str]:
+        """The files to read for an image that may have several."""
+        first, *others = files
+        # A.txt may be A.jpg's, and a caption may lie beside the image.
+        others = [file for file in others if stem(file) == stem(first)]
+        others = [file for file in others if _STARTS_AS_A_ROW.match(self.tree.data(file, 64))]
+        for other in others:
+            if {first, other} <= self.tree.listed_annotations:
+                return [first, *others]
+            if self.tree.data(first).split() != self.tree.data(other).split():
+                raise disagreement(self.tree, first, other, image)
+        return [first]
 
     def _read_file(self, entry: Entry, file: str) -> None:
         entry.marks = []
         try:
-            rows = self.tree.text(file).splitlines()
+            lines = self.tree.text(file).splitlines()
         except BadFile as error:
             entry.fail(self.problems, "bad_label", self.tree.where(file), str(error))
             return
-        for line, row in enumerate(rows, 1):
+        for line, text in enumerate(lines, 1):
+            if not (words := text.partition("#")[0].split()):
+                continue
             try:
-                if words := row.partition("#")[0].split():
-                    entry.add(Mark(*self._parse(words), self.tree.where(file, line)))
+                if len(words) < 5:
+                    shown = " ".join(words)[:60]
+                    raise BadFile(f'expected "class x y width height" with spaces between, not "{shown}".')
+                index, *values = (number(word.removesuffix(",")) for word in words)
             except BadFile as error:
+                if unread.foreign_format(self.tree, file):
+                    raise unread.refusal(self.tree, file) from error
                 entry.fail(self.problems, "bad_label", self.tree.where(file, line), str(error))
+            else:
+                self.rows.append((entry, Row(index, tuple(values), self.tree.where(file, line))))
 
-    def _parse(self, words: list[str]) -> tuple[str, tuple[float, ...]]:
-        if len(words) < 5:
-            raise BadFile(f'expected "class x y width height" with spaces between, not "{" ".join(words)[:60]}".')
-        index, *values = (number(word.removesuffix(",")) for word in words)
-        if index not in self.names:
-            known = f"The names go from {min(self.names)} to {max(self.names)}"
-            raise BadFile(f"class {words[0]} has no name. {known}.")
-        if self.keypoints and len(values) >= 4 + self.keypoints:
-            self.left["keypoints"] += 1
-            values = values[:4]
-        if len(values) % 2:
-            self.left["confidences"] += 1
-            values.pop()
-        if (largest := max(map(abs, values))) > MAX_RELATIVE:
-            raise BadFile(f"{largest:g} looks like pixels. YOLO values are fractions of the image, from 0 to 1.")
-        if len(values) > 4:
-            self.left["outlines"] += 1
-            (left, top), (right, bottom) = (pick(np.reshape(values, (-1, 2)), axis=0) for pick in (np.min, np.max))
-            values = [(left + right) / 2, (top + bottom) / 2, right - left, bottom - top]
-        return self.names[int(index)], tuple(map(float, values))
+    def _add_boxes(self, names: dict[int, str]) -> Counter[str]:
+        if doubtful := yolo_rows.doubtful([row for _, row in self.rows], self.options, self.keypoints):
+            row = doubtful[0]
+            raise UserError(
+                f"{row.where}: the row has {len(row.values)} values after its class, not a box's 4, and the dataset "
+                f"does not show them to be a polygon or to end in a confidence. {yolo_rows.QUESTION}"
+            )
+        left: Counter[str] = Counter()
+        for entry, row in self.rows:
+            try:
+                if row.index not in names:
+                    raise BadFile(f"class {row.index:g} has no name. The names go from {min(names)} to {max(names)}.")
+                box, rotation = yolo_rows.parse(row, self.options, self.keypoints, left)
+                entry.add(Mark(names[int(row.index)], box, row.where, rotation))
+            except BadFile as error:
+                entry.fail(self.problems, "bad_label", row.where, str(error))
+        return left
 
     def _check_owners(self, owners: dict[str, list[tuple[str, Entry]]]) -> None:
         """a.jpg and a.png can share a.txt only if they show the same picture."""
@@ -165,14 +154,14 @@ class LabelReader:
                 for _, entry in claims:
                     entry.faulty = True
 
-    def _report_leftovers(self, read: set[str], files: dict[str, str]) -> None:
-        tree, used = self.tree, set(files.values())
-        folders = {parent(file) for file in used}
-        for file in tree.with_suffix(".txt"):
-            if file not in used and parent(file) in folders and re.match(rb"\W*\d[\d.]*\s+[\d.]", tree.data(file, 64)):
+    def _report_leftovers(self, read: set[str], used: set[str]) -> None:
+        tree, folders = self.tree, {parent(file) for file in used}
+        for file in tree.annotation_files(".txt"):
+            if file not in tree.read and parent(file) in folders and _STARTS_AS_A_ROW.match(tree.data(file, 64)):
                 self.problems.warn("missing_image", tree.where(file), "no image goes with this label file.")
-        if unread := [image for image in tree.images if image not in read]:
-            message = f"images that no split names are left out ({len(unread):,}), such as {unread[0]}."
+                tree.read.add(file)
+        if unlisted := [image for image in tree.images if image not in read]:
+            message = f"images that no split names are left out ({len(unlisted):,}), such as {unlisted[0]}."
             self.problems.note("not_listed", tree.where(), message)
 
 

@@ -1,12 +1,13 @@
 """Rows in the shapes that Hugging Face datasets use, turned into labels."""
 
 import json
+import math
 from collections import Counter
 from typing import Any
 
-from augforge.data.options import Columns
+from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
-from augforge.data.readers.values import declared_size, number, sorted_names
+from augforge.data.readers.values import ANGLE, CROWD, declared_size, degrees, is_set, number, plain, sorted_names
 from augforge.data.records import Entry, Mark, Reading
 from augforge.data.tree import BadFile
 from augforge.errors import UserError, suggest
@@ -27,11 +28,24 @@ def flatten(value: Any, prefix: str = "") -> dict[str, Any]:
     return {path: leaf for key, item in value.items() for path, leaf in flatten(item, f"{prefix}{dot}{key}").items()}
 
 
+def _for_each(row: dict[str, Any], column: str | None, count: int) -> list[Any]:
+    """A column's value for each of a row's boxes."""
+    values = row.get(column or "")
+    if not isinstance(values, list):
+        return [values] * count
+    if len(values) != count:
+        raise BadFile(f"{column} must have one value for each of the {count} boxes.")
+    return values
+
+
 class RowReader:
     """`names` has every dotted path in the data, with the class names of those that declare any."""
 
-    def __init__(self, names: dict[str, list[str] | None], columns: Columns, where: Where, problems: Problems) -> None:
+    def __init__(
+        self, names: dict[str, list[str] | None], options: DatasetOptions, where: Where, problems: Problems
+    ) -> None:
         self.names, self.where, self.problems = names, where, problems
+        self.rotation, columns = options.rotation, options.columns
         self.own = {path.partition(".")[0] for path in names} >= OWN_COLUMNS
         if isinstance(columns.bbox, list):
             raise UserError(f"{where}: `columns.bbox` must name one column here, not a list.")
@@ -51,6 +65,11 @@ class RowReader:
             problems.note(
                 "one_class", where, 'no column gives the boxes a class, so all are "object". See `columns.category`.'
             )
+        self.crowd, self.angle, self.score = (
+            next((path for path in spare if self.bbox and plain(path[len(inside) :]) in usual), None)
+            for usual in (CROWD, ANGLE, ("score", "scores"))
+        )
+        spare = [path for path in spare if path not in (self.crowd, self.angle, self.score)]
         if inside and (extras := [path for path in spare if path[len(inside) :] not in ("id", "area", "bbox_id")]):
             problems.note("left_behind", where, f"columns left behind: {', '.join(extras)}.")
         self.area = f"{inside}area"
@@ -101,6 +120,11 @@ class RowReader:
             [self._name(self.category, each) for each in categories or ()] if self.category else ["object"] * len(boxes)
         )
         marks = [Mark(name, tuple(map(number, box)), where) for name, box in zip(names, boxes, strict=False)]
+        for mark, crowd, angle, score in zip(
+            marks, *(_for_each(row, path, len(marks)) for path in (self.crowd, self.angle, self.score)), strict=True
+        ):
+            mark.crowd, mark.rotation = is_set(crowd), degrees(angle, self.rotation)
+            mark.score = score if isinstance(score, int | float) else None
         areas = row.get(self.area)
         for mark, area in zip(marks, areas if isinstance(areas, list) else (), strict=False):
             a, b, c, d = mark.values
@@ -112,15 +136,17 @@ class RowReader:
 
     def _name(self, column: str, value: Any) -> str:
         names = self.names[column]
-        if value is None or isinstance(value, list):
+        if value is None or isinstance(value, list) or (isinstance(value, float) and math.isnan(value)):
             raise BadFile(f"{column} must be one class, not {json.dumps(value)[:40]}.")
         if isinstance(value, float) and value.is_integer():
             value = int(value)
-        if names is None or (isinstance(value, str) and value in names):
-            return str(value)
-        if not isinstance(value, int) or not 0 <= value < len(names):
-            raise BadFile(f"class {value} has no name. The names go from 0 to {len(names) - 1}.")
-        return names[value]
+        if names is not None and not (isinstance(value, str) and value in names):
+            if not isinstance(value, int) or not 0 <= value < len(names):
+                raise BadFile(f"class {value} has no name. The names go from 0 to {len(names) - 1}.")
+            value = names[value]
+        if not str(value).strip():
+            raise BadFile(f"{column} gives a class whose name is empty.")
+        return str(value)
 
     def reading(self, entries: list[Entry], box_format: str | None) -> Reading:
         declared = [name for column in (self.category, self.label) for name in self.names.get(column or "") or ()]
@@ -128,5 +154,5 @@ class RowReader:
         seen += [entry.label for entry in entries if entry.label is not None]
         # An `area` column that matches width times height rules out corners, and the other way round.
         layouts = [key for key in ("xywh cxcywh", "xyxy") if self.areas[key] > 0.9 * self.areas["all"]]
-        classes = list(dict.fromkeys([*declared, *sorted_names(seen)]))
+        classes = list(dict.fromkeys([*filter(str.strip, declared), *sorted_names(seen)]))
         return Reading(entries, classes, box_format or ("xywh" if self.own else None), " ".join(layouts) or None)

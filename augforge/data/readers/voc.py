@@ -7,58 +7,83 @@ from typing import Any
 
 from lxml import etree
 
+from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
-from augforge.data.problems import Problems
-from augforge.data.readers.label_files import lines, trainval_filling_in
-from augforge.data.readers.values import declared_size, mark_unlabelled, number, sorted_names
+from augforge.data.problems import Problems, Where
+from augforge.data.readers.agreement import Claim, reconcile
+from augforge.data.readers.lists import lines, trainval_filling_in
+from augforge.data.readers.values import (
+    ANGLE,
+    CROWD,
+    declared_size,
+    degrees,
+    is_set,
+    mark_unlabelled,
+    number,
+    plain,
+    sorted_names,
+)
 from augforge.data.records import Entry, Mark, Reading
-from augforge.data.tree import BadFile, Tree, basename, closest, fold, parent, split_of_folder, split_of_path, stem
+from augforge.data.tree import BadFile, Tree, basename, fold, parent, split_of_folder, split_of_path, stem, suffix
 from augforge.errors import UserError
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 CLASS_ORDER = "labels.txt"
+_MASKS = re.compile(r"(^|/)Segmentation(Class|Object)/")
 
 
 def _is_voc(tree: Tree, file: str) -> bool:
     return re.search(rb"<annotation[\s>/]", tree.data(file, 2048).replace(b"\0", b"")) is not None
 
 
+def _may_be_damaged(tree: Tree, file: str) -> bool:
+    return fold(stem(file)) in tree.images_by_stem
+
+
 def detect(tree: Tree) -> bool:
-    return any(_is_voc(tree, file) for file in tree.with_suffix(".xml"))
+    return any(_is_voc(tree, file) for file in tree.annotation_files(".xml"))
 
 
 def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
-    files = [
-        file for file in tree.with_suffix(".xml") if fold(stem(file)) in tree.images_by_stem or _is_voc(tree, file)
-    ]
+    files = [file for file in tree.annotation_files(".xml") if _is_voc(tree, file) or _may_be_damaged(tree, file)]
     if not files:
         raise UserError(f"{tree.name}: no Pascal VOC file was found. It is XML that starts with <annotation>.")
     left: Counter[str] = Counter()
-    found: dict[str, Entry] = {}
+    tree.read.update(files)
+    finder = ImageFinder(tree, [(file, file) for file in files], leave_out=_MASKS)
+    claims, named_after = [], set()
     # Files that are named after their image go first; the `filename` inside is often stale.
     for file in sorted(files, key=lambda file: fold(stem(file)) not in tree.images_by_stem):
         root = _parse(tree, file, problems)
         try:
-            image = _image_of(tree, file, "" if root is None else root.findtext("filename", ""))
+            image = _image_of(finder, file, "" if root is None else root.findtext("filename", ""))
         except BadFile as error:
             problems.error("ambiguous_image", tree.where(file), str(error))
             continue
-        if not image or image in found:
+        if not image or (image in named_after and not _is_version(stem(file), stem(image))):
             problems.warn("missing_image", tree.where(file), "no image goes with this annotation.")
             continue
-        found[image] = entry = tree.entry(image, split_of_path(image) or split_of_path(file))
+        if fold(stem(file)) == fold(stem(image)):
+            named_after.add(image)
+        entry = tree.entry(image, split_of_path(image) or split_of_path(file))
         entry.faulty = root is None
         if root is not None:
-            _annotate(entry, root, tree, file, problems, left)
+            _annotate(entry, root, tree.where(file), options, problems, left)
+        claims.append(Claim(file, entry))
+    found = {entry.path.removeprefix(tree.path("")): entry for entry in reconcile(tree, claims)}
     problems.left_behind(tree.where(), left)
     names = sorted_names(mark.name for entry in found.values() for mark in entry.marks or ())
-    masks = re.compile(r"(^|/)Segmentation(Class|Object)/")
-    rest = {image: tree.entry(image) for image in tree.images if image not in found and not masks.search(image)}
+    rest = {image: tree.entry(image) for image in tree.images if image not in found and not _MASKS.search(image)}
     entries = _by_image_sets(tree, dict(sorted((found | rest).items())), problems)
     unlabelled = [entry for entry in entries if entry.marks is None and not entry.faulty]
     mark_unlabelled(unlabelled, tree, options, problems)
     listed = [name for file in tree.named(CLASS_ORDER)[:1] for name in lines(tree, file) if name]
     return Reading(entries, listed if set(names) <= set(listed) else names, "xyxy")
+
+
+def _is_version(name: str, image: str) -> bool:
+    """`a - Copy.xml` is a second opinion on `a.jpg`, whereas `b.xml` and `a_2.xml` have a stale `filename`."""
+    return re.match(rf"{re.escape(fold(image))}(?![^\W_]|_\d+$)", fold(name)) is not None
 
 
 def _parse(tree: Tree, file: str, problems: Problems) -> Any:
@@ -69,21 +94,24 @@ def _parse(tree: Tree, file: str, problems: Problems) -> Any:
         return None
 
 
-def _image_of(tree: Tree, file: str, filename: str) -> str | None:
+def _image_of(finder: ImageFinder, file: str, filename: str) -> str | None:
     named = basename(filename.strip().replace("\\", "/"))
-    twins = tree.images_by_stem.get(fold(stem(file)), [])
-    twins = [image for image in twins if "Segmentation" not in parent(image)]
-    if not twins:
-        return tree.find_image(filename, file) if named else None
-    exact = [image for image in twins if fold(basename(image)) == fold(named)]
-    return closest(exact, file, file) or closest(twins, file, file)
+    if fold(stem(file)) not in finder.tree.images_by_stem:
+        return (
+            finder.find(f"{parent(file)}/{named}" if named == filename.strip() else filename, file) if named else None
+        )
+    # Of a.jpg and a.png, the `filename` can at least say which.
+    ending = suffix(named) if fold(stem(named)) == fold(stem(file)) else ".xml"
+    return finder.find(file[:-4] + ending, file)
 
 
-def _annotate(entry: Entry, root: Any, tree: Tree, file: str, problems: Problems, left: Counter[str]) -> None:
+def _annotate(
+    entry: Entry, root: Any, file: Where, options: DatasetOptions, problems: Problems, left: Counter[str]
+) -> None:
     entry.marks = []
     entry.declared = declared_size(root.findtext("size/width"), root.findtext("size/height"))
     for item in root.iterfind("object"):  # direct children only: a `part` has a name and a box of its own
-        where = tree.where(file, item.sourceline)
+        where = Where(file.file, item.sourceline)
         left["parts of objects"] += len(item.findall("part"))
         left["`difficult` flags"] += item.findtext("difficult", "").strip() == "1"
         left["attributes"] += item.find("attributes/*") is not None
@@ -94,11 +122,21 @@ def _annotate(entry: Entry, root: Any, tree: Tree, file: str, problems: Problems
             if item.find("bndbox") is None:
                 raise BadFile("the object has no <bndbox>.")
             x1, y1, x2, y2 = (number(item.findtext(f"bndbox/{corner}", "").strip()) for corner in CORNERS)
+            rotation, crowd = _rotation_and_crowd(item, options)
         except BadFile as error:
             entry.fail(problems, "bad_label", where, str(error))
             continue
         (x1, x2), (y1, y2) = _edges(x1, x2), _edges(y1, y2)
-        entry.add(Mark(name, (x1, y1, x2, y2), where))
+        entry.add(Mark(name, (x1, y1, x2, y2), where, rotation, crowd))
+
+
+def _rotation_and_crowd(item: Any, options: DatasetOptions) -> tuple[float, bool]:
+    tags = {plain(str(child.tag)): child.text for child in (*item, *item.find("bndbox"))}
+    attributes = {plain(each.findtext("name", "")): each.findtext("value") for each in item.iterfind("attributes/*")}
+    # CVAT keeps a box unrotated, with its angle in degrees among the attributes.
+    rotation = degrees(attributes.get("rotation"), options.rotation or "degrees")
+    rotation = rotation or next((degrees(tags[name], options.rotation) for name in ANGLE if name in tags), 0.0)
+    return rotation, any(is_set(fields.get(name)) for fields in (tags, attributes) for name in CROWD)
 
 
 def _edges(first: float, last: float) -> tuple[float, float]:

@@ -2,6 +2,8 @@
 
 import posixpath
 import re
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,20 @@ from ruamel.yaml import YAML, YAMLError
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers import darknet
-from augforge.data.readers.label_files import LabelReader, images_by_list_files, label_files, listed_images
+from augforge.data.readers.label_files import LabelReader, label_files
+from augforge.data.readers.lists import class_names, images_by_list_files, listed_images
 from augforge.data.records import Reading
 from augforge.data.tree import Tree, basename, fold, parent, split_of_folder, split_of_path, suffix
 from augforge.errors import UserError
 
 SPLIT_KEYS = {"train": "train", "val": "validation", "valid": "validation", "validation": "validation", "test": "test"}
 NOTHING = ("", "~", "null", "None")
+MAX_CLASSES = 100_000
 
 
 def detect(tree: Tree) -> bool:
     files = label_files(tree)
-    return bool(files and _yaml_files(tree)) or any(parent(image) != parent(file) for image, file in files.items())
+    return bool(files and _yaml_files(tree)) or any(parent(image) != parent(each[0]) for image, each in files.items())
 
 
 def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
@@ -34,7 +38,7 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     return _read(tree, _parse(tree.data(files[0]), where), where, parent(files[0]), options, problems)
 
 
-def read_named_yaml(path: Path, options: DatasetOptions, problems: Problems) -> Reading:
+def read_named_yaml(path: Path, options: DatasetOptions, problems: Problems) -> tuple[Tree, Reading]:
     """A data.yaml that the user names may lie outside its dataset, which its `path` then gives."""
     where = Where(str(path))
     config = _parse(path.read_bytes(), where)
@@ -43,7 +47,8 @@ def read_named_yaml(path: Path, options: DatasetOptions, problems: Problems) -> 
         beside = any((root / entry).exists() for key in SPLIT_KEYS for entry in _entries(config, key, where))
         choices = [root / Path(stated).expanduser(), Path(stated), root.parent / "datasets" / stated]
         root = root if beside else next((choice for choice in choices if choice.is_dir()), root)
-    return _read(Tree(root, str(root)), config, where, "", options, problems)
+    tree = Tree(root, str(root), options.annotations)
+    return tree, _read(tree, config, where, "", options, problems)
 
 
 def _yaml_files(tree: Tree) -> list[str]:
@@ -51,10 +56,12 @@ def _yaml_files(tree: Tree) -> list[str]:
     files = [
         file
         for file in tree.with_suffix(".yaml", ".yml")
-        if basename(file).lower() == "data.yaml" or re.search(rb"^\W*names\W*:", tree.data(file, 1 << 20), re.M)
+        if basename(file).lower() == "data.yaml"
+        or re.search(rb"^\W*(names\W*:|nc\W*:[^\0]*^train\W*:|train\W*:[^\0]*^nc\W*:)", tree.data(file, 1 << 20), re.M)
     ]
     ranks = {file: (file.count("/"), basename(file).lower() != "data.yaml") for file in files}
-    return [file for file in files if ranks[file] == min(ranks.values())]
+    best = min(ranks.values(), default=None)
+    return [file for file in files if ranks[file] == best]
 
 
 def _parse(data: bytes, where: Where) -> dict[str, Any]:
@@ -64,7 +71,7 @@ def _parse(data: bytes, where: Where) -> dict[str, Any]:
         line = mark.line + 1 if (mark := getattr(error, "problem_mark", None)) else None
         problem = getattr(error, "problem", None) or getattr(error, "reason", "nested too deeply")
         raise UserError(f"{Where(where.file, line)}: not valid YAML in UTF-8: {problem}.") from error
-    if not isinstance(config, dict) or not config.keys() & {"names", *SPLIT_KEYS}:
+    if not isinstance(config, dict) or not config.keys() & {"names", "nc", *SPLIT_KEYS}:
         raise UserError(f"{where}: not a YOLO data.yaml, which has `names:` and `train:`.")
     return config
 
@@ -90,18 +97,23 @@ def _read(
         if isinstance(shape, list) and re.fullmatch(r"\d+ \d", " ".join(map(str, shape[:3])))
         else 0
     )
-    reader = LabelReader(tree, problems, _names(tree, config, where), keypoints)
-    return reader.read(images or images_by_list_files(tree, problems), options, omits_backgrounds=True)
+    reader = LabelReader(tree, options, problems, partial(_names, tree, config, where), keypoints)
+    return reader.read(images or images_by_list_files(tree, problems), omits_backgrounds=True)
 
 
-def _names(tree: Tree, config: dict[str, Any], where: Where) -> dict[int, str]:
+def _names(tree: Tree, config: dict[str, Any], where: Where, used: Collection[float]) -> dict[int, str]:
     names = config.get("names")
     if isinstance(names, list):
         names = {str(index): name for index, name in enumerate(names)}
     if not names or isinstance(names, str):
-        return darknet.listed_names(tree)
-    if not all(str(index).isdecimal() and isinstance(name, str) and name for index, name in names.items()):
+        count = str(config.get("nc"))
+        if re.fullmatch(r"\d{1,6}", count) and 0 < int(count) <= MAX_CLASSES:  # named as Ultralytics names them
+            return class_names(tree, used) or {index: f"class_{index}" for index in range(int(count))}
+        return darknet.listed_names(tree, used)
+    if not all(str(index).isdecimal() and isinstance(name, str) for index, name in names.items()):
         raise UserError(f"{where}: `names` must be a list of names, or a mapping from 0, 1, ... to names.")
+    if empty := [index for index, name in names.items() if not name.strip()]:
+        raise UserError(f"{where}: class {empty[0]} has an empty name in `names`. Give it one.")
     return {int(index): name for index, name in names.items()}
 
 
