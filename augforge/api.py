@@ -140,7 +140,7 @@ def check(
 
 
 def load_source(recipe: Recipe, in_memory: Any = None) -> Source:
-    source = load(recipe.data, recipe.seed, in_memory)
+    source = load(recipe.data, recipe.seed, in_memory, recipe.plugins)
     if source.has_boxes:
         recipe.check_boxes()
     report_problems(source)

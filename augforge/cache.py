@@ -8,7 +8,7 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from augforge.storage import appearing, remove, write_json
+from augforge.storage import atomic_write, remove, write_json
 
 KINDS = {
     "archives": "unpacked zips",
@@ -39,7 +39,7 @@ def cache_dir(kind: str) -> Path:
     if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with appearing(folder) as partial:  # never without its tag, even on a full disk
+            with atomic_write(folder) as partial:  # never without its tag, even on a full disk
                 partial.mkdir()
                 (partial / TAG).write_text(TAG_TEXT, encoding="utf-8")
         except OSError:
@@ -69,7 +69,7 @@ def fill_once(folder: Path, fill: Callable[[Path], None]) -> Path:
         with FileLock(folder.with_name(f"{folder.name}.lock")):
             if not is_whole(folder):
                 remove(folder)
-                with appearing(folder) as partial:
+                with atomic_write(folder) as partial:
                     partial.mkdir()
                     fill(partial)
                     write_json(_checksums_file(folder), _checksums(partial))

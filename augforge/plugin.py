@@ -5,9 +5,15 @@ from augforge.cache import cache_dir
 from augforge.code_digest import plugin_digest, version_of
 from augforge.data.duplicates import NearDuplicates, thumbnail
 from augforge.data.names import safe_names
-from augforge.data.records import Record, Source
+from augforge.data.options import DatasetOptions
+from augforge.data.problems import Problems
+from augforge.data.readers.base import Reader
+from augforge.data.readers.values import mark_unlabelled
+from augforge.data.records import Annotation, Entry, Reading, Record, Source
 from augforge.data.reference import read_images
 from augforge.data.splits import near_any
+from augforge.data.tree import BadFile, Tree
+from augforge.data.writers.base import Writer
 from augforge.devices import has_bf16
 from augforge.engine.calling import assign
 from augforge.engine.run import StoredRun
@@ -46,14 +52,16 @@ from augforge.pretrained.networks import MOBILENET, imagenet_normalised, timm_ne
 from augforge.progress import progress, say
 from augforge.sample import Sample
 from augforge.seeds import derive_seed, digest, fingerprint
-from augforge.storage import appearing
+from augforge.storage import atomic_write
 from augforge.visibility import keeps_contrast, labelled_regions, survival_score, survival_window
 
 __all__ = [
     "API_VERSION",
     "BASELINE",
     "MOBILENET",
+    "Annotation",
     "AugforgeError",
+    "BadFile",
     "Batch",
     "BatchTransform",
     "Bootstrap",
@@ -62,9 +70,11 @@ __all__ = [
     "Check",
     "ComparisonOptions",
     "Crop",
+    "DatasetOptions",
     "Detector",
     "DetectorTraining",
     "Draw",
+    "Entry",
     "Executor",
     "Experiment",
     "FeatureName",
@@ -78,6 +88,9 @@ __all__ = [
     "Options",
     "Outline",
     "Place",
+    "Problems",
+    "Reader",
+    "Reading",
     "Record",
     "RunDataset",
     "Sample",
@@ -89,10 +102,12 @@ __all__ = [
     "Trainable",
     "Training",
     "Transform",
+    "Tree",
     "UserError",
-    "appearing",
+    "Writer",
     "array_text",
     "assign",
+    "atomic_write",
     "background_crops",
     "cache_dir",
     "check_arguments",
@@ -116,6 +131,7 @@ __all__ = [
     "keeps_contrast",
     "kernel_distance",
     "labelled_regions",
+    "mark_unlabelled",
     "missing_entries",
     "named_item",
     "nanmean",

@@ -13,7 +13,7 @@ PARTIAL = re.compile(r"\.[0-9a-f]{32}\.partial")
 
 
 @contextmanager
-def appearing(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A temporary name for a file or folder that is renamed to `path` if all goes well."""
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
@@ -31,14 +31,14 @@ def remove(path: Path) -> None:
 
 
 def remove_partials(folder: Path) -> None:
-    """What a kill left of `appearing`. Only for a folder that nothing else is writing to."""
+    """What a kill left of `atomic_write`. Only for a folder that nothing else is writing to."""
     for path in folder.glob(".*"):
         if PARTIAL.fullmatch(path.name):
             remove(path)
 
 
 def write_json(path: Path, value: object) -> None:
-    with appearing(path) as partial:
+    with atomic_write(path) as partial:
         partial.write_text(json.dumps(value, indent=2) + "\n", encoding="utf-8")
 
 

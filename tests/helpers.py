@@ -18,6 +18,7 @@ from augforge.cli import main
 from augforge.data.load import gather, load
 from augforge.data.options import DataOptions
 from augforge.errors import UserError
+from augforge.interfaces.registry import Registry
 from augforge.plugin import BatchTransform, Draw, Sample
 from augforge.recipe.load import load_recipe
 
@@ -116,6 +117,10 @@ def recipe_file(content, name="recipe.yaml"):
 
 def read(path="data", seed=0, **options):
     return load(DataOptions(path=str(path), **options), seed)
+
+
+def writer(name):
+    return Registry().find("writer", name).build()
 
 
 def refusal(path="data", **options):

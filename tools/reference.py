@@ -38,7 +38,7 @@ def options():
             parts += ["`train`, `validation` and `test` each take the options down to `download`, and:"]
             parts += [table(listed(Part.model_json_schema()), ["use"])]
     for spec in Registry().working()[0]:
-        if spec.distribution == "augforge":
+        if spec.distribution == "augforge" and spec.kind not in ("reader", "writer"):
             parts += [
                 f"## `{spec.name}` ({spec.kind})",
                 summary_of(spec.load()),

@@ -115,7 +115,7 @@ def preview(
     from augforge import api
     from augforge.execution.local import LocalExecutor
     from augforge.recipe.load import load_recipe
-    from augforge.storage import appearing
+    from augforge.storage import atomic_write
     from augforge.views.preview import SHEET_MARK, png_mark, preview_sheet
 
     loaded = load_recipe(recipe, overrides, data, plugins)
@@ -125,7 +125,7 @@ def preview(
     with LocalExecutor(device) as executor:
         sheet = preview_sheet(loaded, api.load_source(loaded), executor, count)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with appearing(out) as partial:
+    with atomic_write(out) as partial:
         sheet.save(partial, "PNG", pnginfo=png_mark())
     show(str(out))
 
@@ -134,7 +134,8 @@ def preview(
 @click.argument("data", type=click.Path())
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: <dataset name>.yaml]")
 @data_set_option
-def init(data: str, out: Path | None, overrides: tuple[str, ...]) -> None:
+@plugin_option
+def init(data: str, out: Path | None, overrides: tuple[str, ...], plugins: tuple[str, ...]) -> None:
     """Write a commented starting recipe that suits a dataset."""
     from dataclasses import replace
 
@@ -147,14 +148,13 @@ def init(data: str, out: Path | None, overrides: tuple[str, ...]) -> None:
     if out.exists():
         raise UserError(f"{out} exists. Choose another --out.")
     options, seed = data_options(data, overrides)
-    source = gather(options, seed)
+    source = gather(options, seed, plugins=plugins)
     if not source.splits:
         source.problems.raise_errors("Fix them and try again.")
     faults = Problems(source.problems.of("error") if options.on_error == "stop" else [])
     others = Problems(each for each in source.problems if not faults or each.severity != "error")
     report_problems(replace(source, problems=others))
-    has_yolo = all(map(find_spec, ("ultralytics", "pycocotools")))
-    starter = starter_recipe(source, options, seed, has_yolo)
+    starter = starter_recipe(source, options, seed, has_yolo=bool(find_spec("ultralytics")))
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(starter.text, encoding="utf-8")
     for note in starter.notes:

@@ -13,6 +13,7 @@ from augforge.cli.common import (
     data_set_option,
     is_recipe,
     json_option,
+    plugin_option,
     show,
     show_json,
     show_table,
@@ -25,8 +26,9 @@ EXAMPLES = 5
 @click.command(cls=Command)
 @click.argument("data", type=click.Path())
 @data_set_option
+@plugin_option
 @json_option
-def inspect(data: str, overrides: tuple[str, ...], as_json: bool) -> None:
+def inspect(data: str, overrides: tuple[str, ...], plugins: tuple[str, ...], as_json: bool) -> None:
     """Count a dataset, and find its faults, duplicates and leaks.
 
     DATA may also be a run or a recipe. The exit status is 2 if a fault would stop a run.
@@ -35,7 +37,7 @@ def inspect(data: str, overrides: tuple[str, ...], as_json: bool) -> None:
     from augforge.data.load import gather
     from augforge.data.videos import sharing_a_video
 
-    source = gather(*data_options(data, overrides))
+    source = gather(*data_options(data, overrides), plugins=plugins)
     report = audit(source) | {"share_a_video_with_train": sharing_a_video(source)}
     if as_json:
         show_json(report)
@@ -49,7 +51,9 @@ def inspect(data: str, overrides: tuple[str, ...], as_json: bool) -> None:
 
 
 def _show_counts(report: dict[str, Any]) -> None:
-    splits, columns = report["splits"], ("images", "boxes", "backgrounds", "not_annotated", "leaked")
+    splits, usual = report["splits"], ("images", "boxes", "backgrounds", "not_annotated", "leaked")
+    extra = ["crowd_regions"] if any(counts["crowd_regions"] for counts in splits.values()) else []
+    columns = [*usual, *extra]
     header = ["split", *(key.replace("_", " ") for key in columns)]
     show_table(header, ([split, *(counts[key] for key in columns)] for split, counts in splits.items()))
     counts = {name: [each["classes"][name] for each in splits.values()] for name in report["classes"]}
@@ -101,14 +105,21 @@ def _show_findings(report: dict[str, Any]) -> None:
         show("No label faults.")
 
 
+def _writers(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from augforge.interfaces.registry import Registry
+
+    return [spec.name for spec in Registry().specs if spec.kind == "writer" and spec.name.startswith(typed)]
+
+
 @click.command(cls=Command)
 @click.argument("data", metavar="RUN", type=click.Path())
 @click.option(
     "--format",
     "target",
     required=True,
-    help="The layout to write.",
-    type=click.Choice(["yolo", "coco", "voc", "imagefolder"]),
+    metavar="NAME",
+    help="yolo, coco, voc, imagefolder, or a plugin's writer.",
+    shell_complete=_writers,
 )
 @click.option("--to", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write.")
 @click.option(
@@ -117,7 +128,10 @@ def _show_findings(report: dict[str, Any]) -> None:
     help="Held-out images with a near-duplicate in train.  [default: drop them from a run, keep them in a dataset]",
 )
 @data_set_option
-def export(data: str, target: str, to: Path, drop_leaked: bool | None, overrides: tuple[str, ...]) -> None:
+@plugin_option
+def export(
+    data: str, target: str, to: Path, drop_leaked: bool | None, overrides: tuple[str, ...], plugins: tuple[str, ...]
+) -> None:
     """Write a run, or any dataset, for another trainer."""
     from augforge.api import report_problems
     from augforge.data.export import describe_left_out
@@ -125,15 +139,17 @@ def export(data: str, target: str, to: Path, drop_leaked: bool | None, overrides
     from augforge.data.load import load
     from augforge.data.locate import is_run
     from augforge.engine.review import rejected
+    from augforge.interfaces.registry import Registry
 
+    writer = Registry(plugins).find("writer", target).build()
     if is_recipe(data):
         raise UserError(f"{data} is a recipe. Export the run that it makes, such as runs/{Path(data).stem}.")
     options, seed = data_options(data, overrides)
     runs = [each for path in options.local_paths() for each in (path, path.parent) if is_run(each)]
     _refuse_mixing(to, options.local_paths(), runs)
-    source = load(options, seed)
+    source = load(options, seed, plugins=plugins)
     report_problems(source)
-    done = write(source, target, to, drop_leaked, {key for run in runs for key in rejected(run)})
+    done = write(source, writer, to, drop_leaked, {key for run in runs for key in rejected(run)})
     show_table(
         ["split", "images", "boxes"], ([split, count, done.boxes[split]] for split, count in done.images.items())
     )

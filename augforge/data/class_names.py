@@ -22,9 +22,9 @@ def unify_spellings(reading: Reading, renamed: Mapping[str, str | None], name: s
         if entry.label is not None:
             entry.label = spelling[entry.label]
             used.add(entry.label)
-        for mark in entry.marks or ():
-            mark.name = spelling[mark.name]
-            used.add(mark.name)
+        for annotation in entry.annotations or ():
+            annotation.name = spelling[annotation.name]
+            used.add(annotation.name)
     alike = defaultdict(list)
     for label in reading.classes:
         # `a` and `A` are two classes wherever letters are the objects.

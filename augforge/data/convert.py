@@ -7,16 +7,16 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from augforge.batching import prefetch
 from augforge.cache import cache_dir
 from augforge.data import bit_depth
 from augforge.data.problems import Problems, Where
 from augforge.data.records import Entry, Reading
 from augforge.devices import core_count
-from augforge.feeding import ahead
 from augforge.images import Probe, UnreadableImage, is_heif_or_avif, probe, reencode
 from augforge.progress import progress
 from augforge.seeds import digest
-from augforge.storage import appearing
+from augforge.storage import atomic_write
 
 CHUNK = 64
 Scan = tuple[str, Probe]  # the file's digest, and what it holds
@@ -34,7 +34,7 @@ class Scanner:
         entries = self.reading.entries
         chunks = [entries[start : start + CHUNK] for start in range(0, len(entries), CHUNK)]
         with progress("Reading", len(entries)) as advance:
-            for scans in ahead(lambda chunk: list(map(self._scan, chunk)), chunks, core_count()):
+            for scans in prefetch(lambda chunk: list(map(self._scan, chunk)), chunks, core_count()):
                 advance(len(scans))
                 yield from scans
         if self.scaled:
@@ -69,7 +69,7 @@ class Scanner:
         with self.lock:
             if not self.reading.pixel_range:
                 paths = self.reading.all_images or [entry.path for entry in self.reading.entries]
-                self.reading.pixel_range = bit_depth.common_range(ahead(_value_range, paths, core_count()))
+                self.reading.pixel_range = bit_depth.common_range(prefetch(_value_range, paths, core_count()))
             return self.reading.pixel_range
 
     def _store(self, entry: Entry, data: bytes) -> str:
@@ -80,7 +80,7 @@ class Scanner:
             path = Path(_temporary_folder(cache_dir("tmp")).name, digest(data)[:20], source.parent.name, name)
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
-                with appearing(path) as partial:
+                with atomic_write(path) as partial:
                     partial.write_bytes(data)
         return str(path)
 

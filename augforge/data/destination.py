@@ -24,6 +24,8 @@ class Destination:
         self.staged: dict[str, str] = {}
 
     def write(self, name: str, data: bytes) -> None:
+        if Path(name).is_absolute() or ".." in Path(name).parts:  # a writer may have put a class name in it
+            raise UserError(f'"{name}" would lie outside {self.folder}.')
         target = self.folder / name
         parents = [self.folder / each for each in Path(name).parents[:-1]]
         blocked = next((each for each in parents if each.is_symlink() or each.is_file()), None)

@@ -8,10 +8,10 @@ from typing import Literal
 
 from augforge.data.destination import writing_to
 from augforge.data.names import safe_names
-from augforge.data.records import INHERITED_GROUP, Record, Source
+from augforge.data.records import Record, Source
 from augforge.data.tree import basename, stem
-from augforge.data.videos import original_id, video_of, videos_in
-from augforge.data.writers import WRITERS, Writer
+from augforge.data.videos import video_of, videos_in
+from augforge.data.writers.base import Writer
 from augforge.errors import UserError, plural
 from augforge.images import portable
 from augforge.progress import progress
@@ -37,7 +37,7 @@ class Exported:
 
 def export(
     source: Source,
-    format: str,
+    writer: Writer,
     folder: Path,
     drop_leaked: bool | None = None,
     rejected: Container[tuple[str, str]] = (),
@@ -46,14 +46,15 @@ def export(
 
     Unless `drop_leaked` says otherwise, a run loses its leaked images, as in its checks, and a dataset stays whole.
     """
-    writer, has_boxes = WRITERS[format](source.classes), source.has_boxes
+    writer.classes, has_boxes = source.classes, source.has_boxes
+    writer.prepare()
     if writer.needs_boxes and not has_boxes:
-        raise UserError(f"{source.name} has no boxes, which {format} needs. Use --format imagefolder.")
+        raise UserError(f"{source.name} has no boxes, which {writer.plugin_name} needs. Use --format imagefolder.")
     if drop_leaked is None:
-        drop_leaked = any(INHERITED_GROUP in record.columns for record in source.records())
+        drop_leaked = any(record.provenance for record in source.records())
 
     def reason_to_leave_out(record: Record) -> Reason | None:
-        if (record.columns.get("id"), record.digest) in rejected:
+        if (record.row_id, record.digest) in rejected:
             return "rejected"
         if has_boxes and record.boxes is None and (writer.needs_boxes or record.label is None):
             return "not_annotated"
@@ -105,9 +106,9 @@ def _write(
 
 def _name(record: Record, video: str | None) -> str:
     """A run's rows are named after their source and branch."""
-    path = original_id(record)
+    path = record.original_id
     name = stem(path)
     if video and not video_of(basename(path)):  # only its folder, which is not kept, names it
         name = f"{video}_{name}"
-    branch = record.columns["branch"] if INHERITED_GROUP in record.columns else "original"
+    branch = record.provenance.branch if record.provenance else "original"
     return name if branch == "original" else f"{name}_{branch}"

@@ -1,4 +1,4 @@
-"""Load the data that a recipe asks for: read, rename classes, settle, split, limit, and mark leaks."""
+"""Load the data that a recipe asks for: read, rename classes, validate, split, limit, and mark leaks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,24 +9,25 @@ from augforge.data.options import DataOptions, DatasetOptions, Part
 from augforge.data.problems import Problems, Where
 from augforge.data.records import SPLITS, Entry, Reading, Record, Source
 from augforge.data.resplit import resplit
-from augforge.data.settle import settle
 from augforge.data.splits import mark_groups
+from augforge.data.validate import validate
 from augforge.errors import UserError, plural, suggest
+from augforge.interfaces.local import Local
 from augforge.seeds import derive_seed
 
 Image = TypeVar("Image", Entry, Record)
 EVERY_OTHER_CLASS = "*"
 
 
-def load(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source:
+def load(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Sequence[Local] = ()) -> Source:
     """Sound records, grouped and with leaks marked. Faults stop it unless `on_error` is `skip`."""
-    source = gather(options, seed, in_memory)
+    source = gather(options, seed, in_memory, plugins)
     if options.on_error == "stop" or not source.splits:
         source.problems.raise_errors()
     return source
 
 
-def gather(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source:
+def gather(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Sequence[Local] = ()) -> Source:
     """As `load`, but faults are only recorded."""
     parts: dict[str, Part] = {split: part for split in SPLITS if (part := getattr(options, split))}
     limits: dict[Any, int] = {"train": options.limit} if isinstance(options.limit, int) else options.limit or {}
@@ -36,9 +37,10 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source
     if options.path or in_memory is not None or borrowed or not parts:
         sets.append((options, borrowed, in_memory))
     sets += [(part, {split: part}, None) for split, part in parts.items() if part.path]
+    pixel_range = options.pixel_range  # one for all splits, wherever they come from
     for dataset, wanted, memory in sets:
         name = dataset.path or "dataset"
-        chosen, reading = read_dataset(dataset, source.problems, memory)
+        chosen, reading = read_dataset(dataset, source.problems, memory, plugins=plugins)
         if not reading.entries:
             source.problems.raise_errors("Fix them and try again.")
             raise UserError(f"{name}: no images were found in it, reading it as {chosen}.")
@@ -52,7 +54,9 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None) -> Source
             ]
         if not source.format:
             source.name, source.format = name, chosen
-        _merge(source, reading, settle(reading, source.problems, name), name)
+        reading.pixel_range = reading.pixel_range or pixel_range
+        _merge(source, reading, validate(reading, source.problems, name), name)
+        pixel_range = pixel_range or reading.pixel_range
     source.splits = {split: source.splits[split] for split in SPLITS if split in source.splits}
     if options.split:
         made = resplit(source, options.split, seed, parts)
@@ -70,9 +74,7 @@ def sample_of(items: Sequence[Image], limit: int | None, seed: int) -> list[Imag
 
 
 def _rename_classes(reading: Reading, changes: dict[str, str | None], name: str) -> None:
-    for old, to in changes.items():
-        if to is not None and not to.strip():
-            raise UserError(f'data.classes: the new name of "{old}" is blank. Give a name, or null to drop the class.')
+    for old in changes:
         if old != EVERY_OTHER_CLASS and old not in reading.classes:
             raise UserError(f'data.classes: {name} has no class "{old}".{suggest(old, reading.classes)}')
     new = {old: changes.get(old, changes.get(EVERY_OTHER_CLASS, old)) for old in reading.classes}
@@ -84,8 +86,12 @@ def _rename_classes(reading: Reading, changes: dict[str, str | None], name: str)
     reading.entries = [entry for entry in reading.entries if entry.label is None or new[entry.label] is not None]
     for entry in reading.entries:
         entry.label = None if entry.label is None else new[entry.label]
-        if entry.marks:
-            entry.marks = [replace(mark, name=to) for mark in entry.marks if (to := new[mark.name]) is not None]
+        if entry.annotations:
+            entry.annotations = [
+                replace(annotation, name=to)
+                for annotation in entry.annotations
+                if (to := new[annotation.name]) is not None
+            ]
 
 
 def _select(entries: list[Entry], wanted: dict[str, Part], kept: list[str], name: str) -> list[Entry]:

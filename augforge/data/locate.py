@@ -1,18 +1,21 @@
 """From what the user typed to a reading of that dataset."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from augforge.data import readers
 from augforge.data.archive import unpack
 from augforge.data.class_names import unify_spellings
 from augforge.data.options import DatasetOptions
 from augforge.data.own_output import holds_its_own_source
 from augforge.data.problems import Problems
-from augforge.data.records import INHERITED_GROUP, Reading
+from augforge.data.readers import choice, folders, huggingface, yolo
+from augforge.data.records import Reading
 from augforge.data.tree import RUN_MARK, Tree, suffix
 from augforge.errors import UserError, suggest
+from augforge.interfaces.local import Local
+from augforge.interfaces.registry import Registry
 
 DEMO = "demo"
 FILE_SUFFIXES = (".zip", ".yaml", ".yml", ".json", ".csv", ".parquet")
@@ -23,21 +26,27 @@ def is_run(path: Path) -> bool:
 
 
 def read_dataset(
-    options: DatasetOptions, problems: Problems, in_memory: Any = None, labels: bool = True
+    options: DatasetOptions,
+    problems: Problems,
+    in_memory: Any = None,
+    labels: bool = True,
+    plugins: Sequence[Local] = (),
 ) -> tuple[str, Reading]:
     """The format's name and all that its reader found."""
-    chosen, reading = _read(options, problems, in_memory, labels)
+    chosen, reading = _read(options, problems, in_memory, labels, plugins)
     reading.box_frame, reading.pixel_range = options.box_frame, options.pixel_range
     reading.all_images = list(dict.fromkeys(entry.path for entry in reading.entries))
     # A run's classes were decided when it was built.
-    if labels and not any(INHERITED_GROUP in entry.columns for entry in reading.entries[:1]):
+    if labels and not any(entry.provenance for entry in reading.entries[:1]):
         unify_spellings(reading, options.classes, options.path or "dataset")
     return chosen, reading
 
 
-def _read(options: DatasetOptions, problems: Problems, in_memory: Any, labels: bool) -> tuple[str, Reading]:
+def _read(
+    options: DatasetOptions, problems: Problems, in_memory: Any, labels: bool, plugins: Sequence[Local]
+) -> tuple[str, Reading]:
     if in_memory is not None:
-        return "huggingface", readers.huggingface.read_dataset(in_memory, "dataset", options, problems)
+        return "huggingface", huggingface.read_dataset(in_memory, "dataset", options, problems)
     if not options.path:
         raise UserError("no data was given. Set `data:` in the recipe, or pass --data.")
     name = options.path.rstrip("/\\") or options.path
@@ -49,7 +58,7 @@ def _read(options: DatasetOptions, problems: Problems, in_memory: Any, labels: b
     elif not path.exists():
         if options.download or not _could_be_on_hub(name):
             raise UserError(_missing(path, options.download))
-        return "huggingface", readers.huggingface.read_hub(name, options, problems)
+        return "huggingface", huggingface.read_hub(name, options, problems)
     elif is_run(path) and not holds_its_own_source(path):
         path, name = path / "dataset", f"{name}/dataset"
     if path.is_dir():
@@ -57,15 +66,15 @@ def _read(options: DatasetOptions, problems: Problems, in_memory: Any, labels: b
     elif suffix(name) == ".zip":
         tree = Tree(unpack(path), name, options.annotations)
     elif suffix(name) in (".yaml", ".yml"):
-        tree, reading = readers.yolo.read_named_yaml(path, options, problems)
+        tree, reading = yolo.read_named_yaml(path, options, problems)
         if labels:
-            readers.check_unread(tree, "yolo", reading, problems)
+            choice.check_unread(tree, "yolo", reading, problems)
         return "yolo", reading
     else:
         raise UserError(f"{name}: expected a folder, a .zip or a data.yaml. Give the folder that holds the dataset.")
-    if not labels and not readers.huggingface.detect(tree):
-        return "images", readers.READERS["images"](tree, options, problems)
-    return readers.read(tree, options, problems)
+    if not labels and not huggingface.detect(tree):
+        return "images", folders.read_images(tree, options, problems)
+    return choice.read(tree, options, problems, Registry(plugins))
 
 
 def _could_be_on_hub(name: str) -> bool:

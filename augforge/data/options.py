@@ -11,7 +11,6 @@ from augforge.data.split_options import SplitOptions
 from augforge.interfaces.options import Options
 
 Split = Literal["train", "validation", "test"]
-Format = Literal["yolo", "darknet", "coco", "voc", "csv", "imagefolder", "huggingface", "classes", "images"]
 BoxFormat = Literal[
     "xywh", "xyxy", "cxcywh", "yxyx", "xywh_relative", "xyxy_relative", "cxcywh_relative", "yxyx_relative"
 ]
@@ -37,8 +36,8 @@ class Columns(Options):
 class DatasetOptions(Options):
     path: str | None = None
     """A folder, a zip, a data.yaml, a Hub id, a run, or demo."""
-    format: Format | None = None
-    """The reader. The default goes by the layout."""
+    format: str | None = None
+    """A reader, such as yolo, coco, voc, csv, classes or images. The default goes by the layout."""
     annotations: str | list[str] | None = None
     """The annotation files to read: names, folders or patterns within the dataset. The default is all of them."""
     config: str | None = None

@@ -11,7 +11,7 @@ from augforge.images import SUFFIXES
 EXPORT_LEDGER = ".augforge-export/files.json"
 # By name, since a run may have been written into a folder that holds the user's own `sources` or `checks`.
 RUN_FILES = re.compile(
-    r"dataset|sources/[^/]+\.parquet|fits/[^/]+-[0-9a-f]{12}|checks/(yolo|[^/]+\.json)"
+    r"dataset|sources/[^/]+\.parquet|fits/[^/]+-[0-9a-f]{12}|checks/([^/]+/[^/]+-seed\d+-[0-9a-f]{8}|[^/]+\.json)"
     r"|run\.json|checks\.json|review\.json|report\.html"
 )
 _PREVIEW_CHUNK = b"tEXtSoftware\0augforge preview"

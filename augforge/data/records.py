@@ -14,14 +14,10 @@ from augforge.errors import UserError
 from augforge.seeds import digest, fingerprint
 
 SPLITS = ("train", "validation", "test")
-# An earlier run's rows bring their group, which holds an output to its source however it was changed.
-INHERITED_GROUP = "augforge_group"
-INHERITED_LEAK = "augforge_leaked"  # and their mark, which may come from images that only a fit saw
-INHERITED_MIX = "augforge_mixed"  # and whether their trace says that they hold parts of other images
 
 
 @dataclass(slots=True)
-class Mark:
+class Annotation:
     """One box as its file gives it."""
 
     name: str
@@ -34,21 +30,22 @@ class Mark:
 
 @dataclass(slots=True)
 class Entry:
-    """One image as a reader found it. `marks` is empty for a background and None if not annotated."""
+    """One image as a reader found it. `annotations` is empty for a background and None if not annotated."""
 
     id: str
     path: str
     where: Where
     split: str = "train"
-    marks: list[Mark] | None = None
+    annotations: list[Annotation] | None = None
     label: str | None = None
     declared: tuple[float, float] | None = None  # the width and height that the annotation states
     columns: dict[str, Any] = field(default_factory=dict)
     faulty: bool = False
+    provenance: Provenance | None = None  # if it is a run's row
 
-    def add(self, mark: Mark) -> None:
-        self.marks = self.marks or []
-        self.marks.append(mark)
+    def add(self, annotation: Annotation) -> None:
+        self.annotations = self.annotations or []
+        self.annotations.append(annotation)
 
     def fail(self, problems: Problems, kind: str, where: Where, message: str) -> None:
         """An image with one bad label goes whole: keeping its other boxes would leave an object unlabelled."""
@@ -88,6 +85,11 @@ class Record:
     provenance: Provenance | None = None  # if it is a run's row
 
     @property
+    def original_id(self) -> str:
+        """Its path in the user's data. A run's row has a number for an id, and keeps the path in its provenance."""
+        return (self.provenance and self.provenance.source_id) or self.id
+
+    @property
     def row_id(self) -> str:
         return self.provenance.row_id if self.provenance else ""
 
@@ -104,7 +106,7 @@ class Record:
             raise UserError(f"{self.id} changed while augforge was running. Run again.")
         return data
 
-    def labelled_picture(self) -> list[object]:
+    def labelled_image(self) -> list[object]:
         """All that a trainer sees."""
         if self.boxes is None:
             return [self.digest, None, self.label]
@@ -113,7 +115,7 @@ class Record:
 
     def content(self) -> list[object]:
         """All that an output can depend on."""
-        return [self.id, *self.labelled_picture(), self.group, self.leaked, *self.other_parents]
+        return [self.id, *self.labelled_image(), self.group, self.leaked, *self.other_parents]
 
     def class_counts(self) -> Counter[int]:
         if self.boxes is not None:

@@ -6,10 +6,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from augforge.data.problems import Where
-from augforge.data.records import INHERITED_GROUP, INHERITED_MIX, SPLITS, Record, Source
+from augforge.data.records import SPLITS, Record, Source
 from augforge.data.split_options import NO_SHARE, SplitOptions
-from augforge.data.splits import deal, find_copies, join_named, pattern_key
-from augforge.data.videos import original_id, videos_in
+from augforge.data.splits import find_copies, join_named, pattern_key, stratified_group_split
+from augforge.data.videos import videos_in
 from augforge.errors import UserError, plural, suggest
 
 # Looser than NEAR, so that a blurred or recoloured training image does not become a held-out one's twin.
@@ -21,7 +21,7 @@ SPLIT_ONE_VIDEO = (
 
 
 def resplit(source: Source, options: SplitOptions, seed: int, own_data: Collection[str]) -> dict[str, list[Record]]:
-    """Pool supplied splits and deal them out again by whole groups.
+    """Pool supplied splits and split them again by whole groups.
 
     The held-out splits in `own_data`, which the recipe takes from elsewhere, stay as they are.
     """
@@ -31,7 +31,7 @@ def resplit(source: Source, options: SplitOptions, seed: int, own_data: Collecti
     kept = {split: records for split, records in source.splits.items() if split not in replaced}
     records = _pooled(source, options, replaced, kept)
     # An earlier run's sampled pictures are not real, so nothing may be scored on them.
-    sampled = {each: None for each in records if INHERITED_GROUP in each.columns and not each.columns.get("source_id")}
+    sampled = {each: None for each in records if each.provenance and not each.provenance.source_id}
     records = [each for each in records if each not in sampled]
     shares = {split: share for split, share in options.shares.items() if share > NO_SHARE and split not in kept}
     _check_keys(source, records, options)
@@ -41,7 +41,7 @@ def resplit(source: Source, options: SplitOptions, seed: int, own_data: Collecti
     for record, root in zip(records, groups.roots().tolist(), strict=True):
         members[root].append(record)
     if len(members) > len(shares):
-        made = deal(list(members.values()), shares, len(source.classes), seed)
+        made = stratified_group_split(list(members.values()), shares, len(source.classes), seed)
     else:
         made = _one_group_each(source, list(members.values()), shares)
     total = sum(shares[split] for split in made)
@@ -72,10 +72,10 @@ def _pooled(source: Source, options: SplitOptions, replaced: list[str], kept: di
         if split == pool[0] or record.digest not in held_out
     }
     records = sorted(unique.values(), key=lambda record: record.id)
-    if mixed := sum(bool(each.columns.get(INHERITED_MIX)) for each in records):
+    if mixed := sum(bool(each.other_parents) for each in records):
         message = f"left out {plural(mixed, 'image')} with pasted objects, which would tie the new splits together."
         source.problems.note("pasted_images", Where(source.name), message)
-    return [each for each in records if not each.columns.get(INHERITED_MIX)]
+    return [each for each in records if not each.other_parents]
 
 
 def _one_group_each(source: Source, groups: list[list[Record]], shares: dict[str, float]) -> dict[str, list[Record]]:
@@ -97,7 +97,7 @@ def _one_group_each(source: Source, groups: list[list[Record]], shares: dict[str
 
 def _check_keys(source: Source, records: Sequence[Record], options: SplitOptions) -> None:
     if options.pattern and records and not any(pattern_key(record, options.pattern) for record in records):
-        example = original_id(records[0])
+        example = records[0].original_id
         raise UserError(f'data.split.pattern: "{options.pattern}" matches no file name, such as {example}.')
     known = sorted({column for record in records for column in record.columns})
     if options.column and options.column not in known:

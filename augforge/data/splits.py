@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
-from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, Record, Source
+from augforge.data.records import Record, Source
 from augforge.data.split_options import SplitOptions
-from augforge.data.videos import original_id, videos_in
+from augforge.data.videos import videos_in
 from augforge.seeds import derive_seed
 
 
@@ -56,7 +56,7 @@ def mark_groups(source: Source, options: SplitOptions | None) -> None:
     touches |= np.array(
         [
             # A new split has a new train to leak from.
-            bool(record.columns.get(INHERITED_LEAK)) and not (options and options.replaces(split))
+            bool(record.provenance and record.provenance.leaked) and not (options and options.replaces(split))
             for split, members in source.splits.items()
             for record in members
         ],
@@ -70,7 +70,7 @@ def mark_groups(source: Source, options: SplitOptions | None) -> None:
 
 
 def pattern_key(record: Record, pattern: str) -> object:
-    match = re.search(pattern, original_id(record))
+    match = re.search(pattern, record.original_id)
     return match and (match.groups() or match.group())
 
 
@@ -84,11 +84,14 @@ def join_named(groups: Groups, source: Source, records: Sequence[Record], option
         video if match is None and value is None else None
         for video, match, value in zip(videos_in(source, records), matches, values, strict=True)
     ]
-    for keys in ([record.columns.get(INHERITED_GROUP) for record in records], matches, values, videos):
+    inherited = [(record.provenance and record.provenance.group) or None for record in records]
+    for keys in (inherited, matches, values, videos):
         groups.join_equal(keys)
 
 
-def deal(groups: list[list[Record]], shares: dict[str, float], classes: int, seed: int) -> dict[str, list[Record]]:
+def stratified_group_split(
+    groups: list[list[Record]], shares: dict[str, float], classes: int, seed: int
+) -> dict[str, list[Record]]:
     """Give each group to the split that most lacks what it holds: images, and each class."""
     rng = np.random.default_rng(derive_seed(seed, "split"))
     holdings = []

@@ -8,8 +8,8 @@ from augforge.data.locate import read_dataset
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
 from augforge.data.records import Entry, Source
-from augforge.data.settle import settle
 from augforge.data.tree import split_of_folder, split_of_path
+from augforge.data.validate import validate
 from augforge.errors import UserError
 
 
@@ -32,7 +32,7 @@ def image_set(name: str) -> Source:
     reading = replace(reading, entries=[entry for entry in entries if split in (None, entry.split)], classes=[])
     if not reading.entries:
         raise UserError(f"{name}: no images were found in it.")
-    splits = settle(reading, problems, name)
+    splits = validate(reading, problems, name)
     problems.raise_errors("Fix or remove them.")
     return Source(name, chosen, [], splits, problems, [reading.keep_alive])
 

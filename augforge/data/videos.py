@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from augforge.data.records import INHERITED_GROUP, Record, Source
+from augforge.data.records import Record, Source
 from augforge.data.tree import basename, fold, split_of_folder, stem
 
 _GAP = r"[_\-. ]"
@@ -43,17 +43,12 @@ def _video_folder(image_id: str) -> str | None:
     return "/".join(names) or None
 
 
-def original_id(record: Record) -> str:
-    """The image's path in the user's data. A run's row has a number for an id, and keeps the path in a column."""
-    return str(record.columns.get("source_id") or record.id) if INHERITED_GROUP in record.columns else record.id
-
-
 def videos_in(source: Source, records: Sequence[Record]) -> list[str | None]:
     """Each record's video. A folder that gives its images their class is not one."""
     classes = set(map(fold, source.classes))
 
     def video(record: Record) -> str | None:
-        path = original_id(record)
+        path = record.original_id
         name = video_of(path)
         if name and record.label is not None and not video_of(basename(path)) and "/" not in name:
             return None if source.format == "classes" or fold(name) in classes else name

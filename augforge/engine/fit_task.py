@@ -65,7 +65,7 @@ class Fit:
             "options": augmenter.fit_options(),
             "device": settings.device if augmenter.fit_uses_device() else "cpu",
             "classes": settings.classes if labelled else None,
-            "images": fingerprint([each.labelled_picture() if labelled else each.digest for each in sets.training]),
+            "images": fingerprint([each.labelled_image() if labelled else each.digest for each in sets.training]),
             "image_sets": {name: sets.fingerprint(each) for name, each in wanted.items()},
         }
         if augmenter.keeps_names or sets.branches:  # names seed a branch's draws

@@ -16,7 +16,7 @@ from augforge.engine.card import MARK, card
 from augforge.engine.fit_folder import NAME_DIGITS, is_intact
 from augforge.engine.table import FORMAT_VERSION
 from augforge.errors import UserError
-from augforge.storage import appearing, link_or_copy, remove, remove_partials, write_json
+from augforge.storage import atomic_write, link_or_copy, remove, remove_partials, write_json
 
 REPORT = "report.html"
 SHARD_NAME = re.compile(r"(train|validation|test|sources)-[0-9a-f]{32}\.parquet")
@@ -96,7 +96,7 @@ class RunFolder:
         if not is_intact(kept):
             remove(kept)
             kept.parent.mkdir(exist_ok=True)
-            with appearing(kept) as partial:
+            with atomic_write(kept) as partial:
                 shutil.copytree(fit, partial)
         return kept.relative_to(self.path).as_posix()
 

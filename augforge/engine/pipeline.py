@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from augforge.batching import Batcher, lacks_memory, prefetch
 from augforge.data.records import Record
 from augforge.engine.box_filter import FilterResult, filter_boxes
 from augforge.engine.calling import call, ready
 from augforge.errors import AugforgeError, UserError, storage_trouble
-from augforge.feeding import Batcher, ahead, lacks_memory
 from augforge.images import decode
 from augforge.interfaces.augmenter import Sampler, Transform
 from augforge.interfaces.draw import GENTLER, Draw
@@ -87,7 +87,7 @@ class Pipeline:
         """Outputs in order. Each source is decoded once, and only a batch or two are in memory."""
         batch: list[Output] = []
         pixels = 0
-        sources = ahead(self._source, (record for record, _ in work), self.depth(work))
+        sources = prefetch(self._source, (record for record, _ in work), self.depth(work))
         for (record, copies), (data, source) in zip(work, sources, strict=True):
             for copy in copies:
                 batch.append(Output(record, copy, data, source, source))

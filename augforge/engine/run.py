@@ -58,9 +58,9 @@ class StoredRun:
     @cached_property
     def dataset(self) -> Any:
         """The `datasets.DatasetDict`."""
-        from augforge.data.readers.huggingface import library
+        from augforge.data.readers.huggingface import open_folder
 
-        loaded, hidden = library().load_dataset(str((self.path / "dataset").resolve())), self._hidden
+        loaded, hidden = open_folder(self.path / "dataset"), self._hidden
         return loaded.filter(lambda key: key not in hidden, input_columns="id") if hidden else loaded
 
     @property

@@ -10,16 +10,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from augforge.batching import prefetch
 from augforge.boxes import Boxes
 from augforge.data.records import Record
 from augforge.engine.pipeline import Output, Pipeline, Settings
 from augforge.engine.table import Layout, Row
-from augforge.feeding import ahead
 from augforge.images import encode, is_lossless
 from augforge.recipe.schema import ImageOptions
 from augforge.recipe.steps import Branch
 from augforge.seeds import digest, fingerprint
-from augforge.storage import appearing
+from augforge.storage import atomic_write
 
 ROW_GROUP_BYTES = 16_000_000
 FOOTER_KEY = "augforge"
@@ -81,7 +81,7 @@ def build_shard(shard: Shard, folder: Path, device: str) -> ShardSummary:
     # Images are compressed already, and nothing filters on them.
     plain = [name for name in schema.names if name not in ("image", "objects", "parents")]
     with (
-        appearing(folder / shard.file_name) as path,
+        atomic_write(folder / shard.file_name) as path,
         pq.ParquetWriter(
             path,
             schema,
@@ -116,7 +116,7 @@ def _plain_rows(shard: Shard) -> Iterator[Row]:
 
 def _augmented_rows(shard: Shard, summary: ShardSummary) -> Iterator[Row]:
     pipeline = Pipeline(shard.branch, shard.settings)
-    for output, data in ahead(partial(_encoded, shard), pipeline.run(shard.work), pipeline.depth(shard.work)):
+    for output, data in prefetch(partial(_encoded, shard), pipeline.run(shard.work), pipeline.depth(shard.work)):
         summary.add(rejected=output.rejections)
         if not (kept := output.kept):
             summary.add(skipped=1)

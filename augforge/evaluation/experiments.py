@@ -100,5 +100,5 @@ def _experiment(dataset: RunDataset, held_out: list[Record], options: Comparison
     seen = {record.digest: replace(record, id="") for records in arms.values() for record in records}
     mark_leaks(held_out, [*seen.values(), *dataset.fitted_on])
     # In an order of content, so that names and branches do not change a training.
-    arms = {arm: sorted(records, key=lambda each: str(each.labelled_picture())) for arm, records in arms.items()}
+    arms = {arm: sorted(records, key=lambda each: str(each.labelled_image())) for arm, records in arms.items()}
     return Experiment(arms, held_out, dataset)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source
-from augforge.data.splits import deal
+from augforge.data.splits import stratified_group_split
 from augforge.engine.build import build
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
@@ -28,7 +28,9 @@ def fold_runs(dataset: RunDataset, folds: int) -> Iterator[tuple[StoredRun, list
     if len(groups) < folds:
         raise UserError(f"the images form only {plural(len(groups), 'group')}, too few for {folds} folds.")
     recipe = load_recipe(run.manifest["recipe"] | {"checks": []}, plugins=run.plugins)
-    parts = deal(list(groups.values()), {str(fold): 1.0 for fold in range(folds)}, len(run.classes), recipe.seed)
+    parts = stratified_group_split(
+        list(groups.values()), {str(fold): 1.0 for fold in range(folds)}, len(run.classes), recipe.seed
+    )
     for name, held_out in parts.items():
         say(f"Fold {int(name) + 1} of {folds}")
         train = [record for other, records in parts.items() if other != name for record in records]

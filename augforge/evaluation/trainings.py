@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from augforge.batching import Batcher, prefetch
 from augforge.boxes import Boxes
 from augforge.cache import cache_dir
 from augforge.code_digest import module_digest, plugin_digest, version_of
@@ -18,7 +19,6 @@ from augforge.errors import plural
 from augforge.evaluation.detector import Detector
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor
-from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.progress import say
 from augforge.seeds import fingerprint
@@ -58,7 +58,7 @@ class DetectorTraining:
     @cached_property
     def key(self) -> str:
         """Of content alone, so that another recipe on the same data finds it."""
-        detector, data = self.detector, [record.labelled_picture() for record in self.images]
+        detector, data = self.detector, [record.labelled_image() for record in self.images]
         return fingerprint(detector_identity(detector), detector.classes, detector.device, self.seed, data)
 
     @property
@@ -114,7 +114,7 @@ def _fit(training: DetectorTraining, cores: int, folder: Path, device: str) -> N
 
 def _detect(detector: Detector, trained: Path, records: Sequence[Record], folder: Path, device: str) -> None:
     (detector := _on_device(detector, device)).load(trained)
-    images = ahead(lambda record: decode(record.read()), records, BATCH * (device != "cpu"))
+    images = prefetch(lambda record: decode(record.read()), records, BATCH * (device != "cpu"))
     rows = [
         np.column_stack([np.full(len(boxes), index), boxes.xyxy, boxes.column("scores"), boxes.labels])
         for index, boxes in enumerate(Batcher(BATCH).map(partial(predict_checked, detector), images))

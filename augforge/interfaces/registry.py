@@ -43,6 +43,12 @@ class PluginSpec:
             raise OptionError(f'"{self.name}" from {self} is broken: it does not define {" or ".join(lacking)}.')
         return found
 
+    def build(self) -> Any:
+        """An instance with default options, as for a reader or a writer."""
+        plugin = (found := self.load())(found.Options())
+        plugin.plugin_name = self.name
+        return plugin
+
 
 class Registry:
     def __init__(self, local: Sequence[Local] = ()) -> None:
@@ -84,10 +90,10 @@ class Registry:
             raise UserError(f'no plugin "{name}".{hint}' + "".join(f" The {note}" for note in self.broken))
         return self.find(kinds[0], name)
 
-    def working(self) -> tuple[list[PluginSpec], list[str]]:
+    def working(self, only_kind: str | None = None) -> tuple[list[PluginSpec], list[str]]:
         """The specs that load, and what is wrong with the rest."""
         specs, faults = [], list(self.broken)
-        for kind, name in sorted({(spec.kind, spec.name) for spec in self.specs}):
+        for kind, name in sorted({(spec.kind, spec.name) for spec in self.specs if only_kind in (None, spec.kind)}):
             try:
                 (spec := self.find(kind, name)).load()
                 specs.append(spec)

@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from augforge.batching import Batcher, prefetch
 from augforge.cache import cache_dir
 from augforge.code_digest import module_digest
-from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.pretrained.fid_weights import fid_weights
 from augforge.pretrained.hub import hub_weights
@@ -68,7 +68,7 @@ class Features:
                     store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made)
                 return made
 
-            known.update(self.batcher.map(computed, ahead(_prepared, missing(), GPU_BATCH * (self.device != "cpu"))))
+            known.update(self.batcher.map(computed, prefetch(_prepared, missing(), GPU_BATCH * (self.device != "cpu"))))
         return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
 
     def _opened(self) -> sqlite3.Connection:

@@ -4,19 +4,20 @@ import keyword
 import re
 from pathlib import Path
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from augforge import plugin
 from augforge.errors import UserError
 from augforge.interfaces.hooks import KINDS
 from augforge.interfaces.registry import Registry
-from augforge.storage import appearing
+from augforge.storage import atomic_write
 
 
 def first_use(kind: str, name: str, folder: Path) -> str:
     """A command that tries the new plugin."""
     if kind == "reader":
-        return f"augforge inspect my-data --set data.format={name}"
+        return f"augforge inspect {folder / 'tests' / 'sample'}"
     if kind == "writer":
         return f"augforge export demo --format {name} --to demo-{name}"
     return f"augforge {'run' if kind in KINDS else 'preview'} {folder / 'recipe.yaml'}"
@@ -44,8 +45,12 @@ def write_package(name: str, kind: str) -> tuple[Path, str]:
         "recipe.yaml": "recipe.yaml.jinja",
         "README.md": "README.md.jinja",
     }
-    with appearing(folder) as partial:
+    with atomic_write(folder) as partial:
         (partial / "tests").mkdir(parents=True)
         for file, template in files.items():
             (partial / file).write_text(templates.get_template(template).render(values), encoding="utf-8")
+        if kind == "reader":
+            (sample := partial / "tests" / "sample").mkdir()
+            (sample / "a.png").write_bytes(plugin.encode(np.full((40, 60, 3), 128, np.uint8), lossless=True))
+            (sample / "a.boxes").write_text("10 5 30 25 can\n", encoding="utf-8")
     return folder, first_use(kind, step, folder)

@@ -1,6 +1,7 @@
 """The conformance kit for plugin authors. In a test module: `TestFog = conformance("fog")`."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from augforge.interfaces.local import Local
@@ -11,11 +12,18 @@ from augforge.recipe.load import Faults, configured
 from augforge.testing.augmenters import AnyAugmenter, Fitted, Sourced
 from augforge.testing.checks import AnyCheck
 from augforge.testing.detectors import AnyDetector
+from augforge.testing.formats import AnyReader, AnyWriter
 from augforge.testing.subject import Subject
 
 __all__ = ["conformance"]
 
-CASES = {"augmenter": AnyAugmenter, "check": AnyCheck, "detector": AnyDetector}
+CASES = {
+    "augmenter": AnyAugmenter,
+    "check": AnyCheck,
+    "detector": AnyDetector,
+    "reader": AnyReader,
+    "writer": AnyWriter,
+}
 
 
 def conformance(
@@ -24,6 +32,7 @@ def conformance(
     *,
     kind: str | None = None,
     plugins: Sequence[Local] = (),
+    sample: str | Path | None = None,
     random: bool = True,
     tolerance: float = 2.0,
 ) -> type:
@@ -31,6 +40,7 @@ def conformance(
 
     `options` default to the plugin's `example`. `kind` tells plugins of one name apart, such as a reader and a writer.
     `plugins` are others that the options name and that are not installed, such as a detector.
+    A reader needs a `sample`: a folder with a small dataset in its format.
     Pass `random=False` if it draws nothing. `tolerance` is how many pixels a box's edge may stand from its object.
     """
     registry = Registry(plugins if isinstance(plugin, str) else [*plugins, plugin])
@@ -41,4 +51,5 @@ def conformance(
     cases: list[type] = [CASES[spec.kind]]
     cases += [Sourced] if spec.kind == "augmenter" and not issubclass(found, Sampler) else []
     cases += [Fitted] if step.learns else []
-    return type(f"Test{found.__name__}", tuple(cases), {"subject": Subject(step, random, tolerance)})
+    subject = Subject(step, random, tolerance, Path(sample).resolve() if sample else None)
+    return type(f"Test{found.__name__}", tuple(cases), {"subject": subject})

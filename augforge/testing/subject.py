@@ -27,6 +27,7 @@ class Subject:
     unfitted: Step
     random: bool
     tolerance: float
+    sample: Path | None = None  # a reader's
 
     @property
     def name(self) -> str:

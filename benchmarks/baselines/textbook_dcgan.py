@@ -17,7 +17,9 @@ class Textbook:
         for narrow, wide in pairwise(WIDTHS):
             down += [nn.Conv2d(narrow, wide, 4, 2, 1, bias=False), nn.BatchNorm2d(wide), nn.LeakyReLU(0.2, True)]
         self.generator = nn.Sequential(*up, nn.Tanh()).to(device)
-        self.discriminator = nn.Sequential(*down, nn.Conv2d(512, 1, 4, bias=False), nn.Sigmoid(), nn.Flatten(0)).to(device)
+        self.discriminator = nn.Sequential(*down, nn.Conv2d(512, 1, 4, bias=False), nn.Sigmoid(), nn.Flatten(0)).to(
+            device
+        )
         self.optimisers = [
             torch.optim.Adam(each.parameters(), 2e-4, (0.5, 0.999)) for each in (self.generator, self.discriminator)
         ]

@@ -16,7 +16,7 @@ from pycocotools.coco import COCO
 import augforge
 from augforge.checks.yolo.environment import worker_environment
 from augforge.data.export import export
-from helpers import BOX, FLIP, ROW, cli, extent, labels, photo, read, recipe, saved, snapshot, write, yolo
+from helpers import BOX, FLIP, ROW, cli, extent, labels, photo, read, recipe, saved, snapshot, write, writer, yolo
 
 FORMATS = ["yolo", "coco", "voc", "imagefolder"]
 CLASSES = ["no", "1", "sea bag: é", "<net> & 'line'"]
@@ -49,7 +49,7 @@ def test_each_format_round_trips(format, drawn):
         }
         write({f"{seed}.jpg": photo(seed, width, height), "labels.json": document}, folder / "in" / split)
     before = read(folder / "in")
-    export(before, format, folder / "out")
+    export(before, writer(format), folder / "out")
     after = read(folder / "out")
     assert (after.format, after.classes, list(after.splits)) == (format, CLASSES, list(before.splits))
     for old, new in zip(before.records(), after.records(), strict=True):

@@ -16,7 +16,7 @@ RUN = {
     "run.json": {"versions": {"augforge": "0.1.0"}, "fingerprints": {"data_path": "."}},
     "dataset/data/train-0.parquet": b"",
     "fits/dcgan-0123456789ab/history/1.jpg": photo(9),
-    "checks/yolo/detections.json": '[{"bbox": [1, 2, 3, 4]}]',
+    "checks/yolo/baseline-seed0-0123abcd/detections.json": '[{"bbox": [1, 2, 3, 4]}]',
 }
 
 

@@ -19,7 +19,10 @@ def add_node(head, **settings):
     from ray._private.parameter import RayParams
 
     ports = {"node_manager_port": 0, "min_worker_port": 0, "max_worker_port": 0, "dashboard_agent_listen_port": None}
-    return Node(RayParams(gcs_address=head.gcs_address, include_log_monitor=False, **ports, **SMALL, **settings), shutdown_at_exit=False)
+    return Node(
+        RayParams(gcs_address=head.gcs_address, include_log_monitor=False, **ports, **SMALL, **settings),
+        shutdown_at_exit=False,
+    )
 
 
 def replace_when_busy(head, node):
@@ -39,7 +42,11 @@ def wait_for_nodes(head, count):
             time.sleep(0.1)
 
 
-QUICK_TO_NOTICE = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 500, "health_check_failure_threshold": 3}
+QUICK_TO_NOTICE = {
+    "health_check_initial_delay_ms": 0,
+    "health_check_period_ms": 500,
+    "health_check_failure_threshold": 3,
+}
 
 with private_ray(**SMALL, _system_config=QUICK_TO_NOTICE) as head:
     with environment({"PYTHONPATH": str(Path("older").resolve())}):

@@ -32,12 +32,28 @@ def test_each_kind_installs_passes_its_tests_and_runs_with_two_workers(monkeypat
         [sys.executable, "-m", "pytest", "-q", *(each / "tests" for each in packages)], capture_output=True
     )
     assert tested.returncode == 0, tested.stdout.decode()
-    assert b"62 passed" in tested.stdout
+    assert b"81 passed" in tested.stdout
     yolo(val=2)
-    for kind in KINDS:
+    for kind in KINDS[:5]:
         cli("run", f"augforge-my-{kind}/recipe.yaml", "--data", "data", "--out", kind, "--workers", 2)
         run = augforge.Run(kind)
         assert run.checks if kind == "check" else f"my_{kind}" in rows(run)[-1]["trace"]
+    # One verdict through the writer, the reader and the detector.
+    cli(
+        "export",
+        "demo",
+        "--format",
+        "my_writer",
+        "--to",
+        "theirs",
+        "--set",
+        "data.limit={train: 20, validation: 20, test: 1}",
+    )
+    assert "detection: " in cli("run", "augforge-my-detector/recipe.yaml", "--data", "theirs", "--out", "all").stdout
+    run = augforge.Run("all")
+    result = run.checks["detection"]
+    assert (run.manifest["source"]["format"], result["training"]["detector"]) == ("my_reader", "my_detector")
+    assert result["verdict"] == "inconclusive" and 0 < result["baseline"] < 1 and result["held_out"]["images"] == 20
     flip = recipe({"torchvision": {"transforms": [{"RandomHorizontalFlip": {"p": 1}}]}})
     assert rows(augforge.run(flip, workers=1))[0]["objects"]["bbox"] == [[50, 10, 20, 20]]
 

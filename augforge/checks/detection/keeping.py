@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from augforge.plugin import Boxes, DetectorTraining, Record, appearing, fingerprint, safe_names
+from augforge.plugin import Boxes, DetectorTraining, Record, atomic_write, fingerprint, safe_names
 
 
 def keep(
@@ -23,7 +23,7 @@ def keep(
             kept[arm].append(f"checks/{safe_names([check])[0]}/{name}-seed{training.seed}-{key[:8]}")
             if not (folder := run / kept[arm][-1]).exists():
                 folder.parent.mkdir(parents=True, exist_ok=True)
-                with appearing(folder) as partial:
+                with atomic_write(folder) as partial:
                     shutil.copytree(training.folder, partial)
                     (partial / "detections.json").write_text(json.dumps(_rows(scored[training], found[training])))
     return kept

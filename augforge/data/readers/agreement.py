@@ -52,8 +52,11 @@ def _rank(claim: Claim) -> int:
 
 
 def _content(entry: Entry) -> object:
-    marks = entry.marks or ()
-    return entry.label, {(mark.name, mark.crowd, mark.rotation, *(f"{v:.5g}" for v in mark.values)) for mark in marks}
+    annotations = entry.annotations or ()
+    return entry.label, {
+        (annotation.name, annotation.crowd, annotation.rotation, *(f"{v:.5g}" for v in annotation.values))
+        for annotation in annotations
+    }
 
 
 def _labels(tree: Tree, rivals: list[Claim]) -> Entry:
@@ -61,7 +64,7 @@ def _labels(tree: Tree, rivals: list[Claim]) -> Entry:
         return rivals[0].entry
     if faulty := [claim.entry for claim in rivals if claim.entry.faulty]:
         return faulty[0]
-    first, *others = [each for each in rivals if each.entry.marks is not None or each.entry.label] or rivals
+    first, *others = [each for each in rivals if each.entry.annotations is not None or each.entry.label] or rivals
     entry = first.entry
     for other in others:
         if _content(other.entry) == _content(first.entry):
@@ -69,7 +72,7 @@ def _labels(tree: Tree, rivals: list[Claim]) -> Entry:
         listed = other.file == first.file or {first.file, other.file} <= tree.listed_annotations
         if not listed or other.entry.label != entry.label:
             raise disagreement(tree, first.file, other.file, entry.id)
-        entry = replace(entry, marks=[*(entry.marks or ()), *(other.entry.marks or ())])
+        entry = replace(entry, annotations=[*(entry.annotations or ()), *(other.entry.annotations or ())])
     return entry
 
 

@@ -11,7 +11,7 @@ from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.agreement import Claim, reconcile
 from augforge.data.readers.values import ANGLE, CROWD, declared_size, degrees, is_set, mark_unlabelled, number, plain
-from augforge.data.records import Entry, Mark, Reading
+from augforge.data.records import Annotation, Entry, Reading
 from augforge.data.tree import BadFile, Tree, basename, split_of_annotations, split_of_path
 from augforge.errors import UserError
 
@@ -111,7 +111,7 @@ def _images(finder: ImageFinder, file: str, document: Any, problems: Problems) -
             earlier.fail(problems, "ambiguous_image", where, f"its id {key} is also that of {earlier.id}.")
         else:
             entries[key] = entry = tree.entry(image, split_of_annotations(file) or split_of_path(image))
-            entry.marks = None if document.get("annotations") is None else []  # COCO's test files have none
+            entry.annotations = None if document.get("annotations") is None else []  # COCO's test files have none
             entry.declared = declared_size(item.get("width"), item.get("height"))
             entry.columns = {
                 name: item[name] for name in item.keys() - STANDARD_KEYS if isinstance(item[name], str | int)
@@ -137,7 +137,7 @@ def _annotate(
             continue
         left.update(what for field, what in _EXTRAS.items() if item.get(field))
         try:
-            entry.add(_mark(item, names, options, where))
+            entry.add(_annotation(item, names, options, where))
         except BadFile as error:
             entry.fail(problems, "bad_label", where, str(error))
     problems.left_behind(tree.where(file), left)
@@ -146,7 +146,7 @@ def _annotate(
 _EXTRAS = {"segmentation": "outlines", "keypoints": "keypoints", "attributes": "attributes"}
 
 
-def _mark(item: dict[str, Any], names: dict[str, str], options: DatasetOptions, where: Where) -> Mark:
+def _annotation(item: dict[str, Any], names: dict[str, str], options: DatasetOptions, where: Where) -> Annotation:
     if (category := _id(item.get("category_id"))) not in names:
         raise BadFile(f"category {category} has no name.")
     box, outline = item.get("bbox"), item.get("segmentation")
@@ -165,7 +165,7 @@ def _mark(item: dict[str, Any], names: dict[str, str], options: DatasetOptions, 
         rotation = next((degrees(item[key], options.rotation) for key in ANGLE if key in item), 0.0)
     score = item["score"] if isinstance(item.get("score"), int | float) else None
     crowd = _is_crowd(item, attributes, options)
-    return Mark(names[category], tuple(map(number, box)), where, rotation, crowd, score)
+    return Annotation(names[category], tuple(map(number, box)), where, rotation, crowd, score)
 
 
 def _is_crowd(item: dict[str, Any], attributes: dict[str, Any], options: DatasetOptions) -> bool:

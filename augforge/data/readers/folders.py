@@ -42,5 +42,5 @@ def read_classes(tree: Tree, options: DatasetOptions, problems: Problems) -> Rea
 def read_images(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     entries = [entry for entry, _ in _placed(tree)]
     for entry in entries:
-        entry.marks = [] if options.unlabelled == "background" else None
+        entry.annotations = [] if options.unlabelled == "background" else None
     return Reading(entries)

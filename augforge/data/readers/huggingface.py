@@ -11,8 +11,9 @@ from augforge.cache import cache_dir, cached_folder
 from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
+from augforge.data.provenance import Provenance
 from augforge.data.readers.rows import RowReader, flatten
-from augforge.data.records import INHERITED_GROUP, INHERITED_LEAK, INHERITED_MIX, Entry, Reading
+from augforge.data.records import Entry, Reading
 from augforge.data.tree import Tree, basename, split_of_folder
 from augforge.errors import UserError, suggest
 from augforge.seeds import fingerprint
@@ -126,8 +127,7 @@ def read_dataset(
             _place_image(entry, row.pop(column), finder, may_open)
             labels.annotate(entry, flatten(row), where)
             if labels.own:
-                entry.columns |= {INHERITED_GROUP: row.get("group"), INHERITED_LEAK: row.get("leaked")}
-                entry.columns[INHERITED_MIX] = '"from_image":' in (row["trace"] or "")
+                entry.provenance = Provenance.of(row)
         labels.names = first
     reading = labels.reading(entries, options.box_format) if labels else Reading([])
     reading.keep_alive = spool

@@ -15,7 +15,7 @@ from augforge.data.readers.agreement import disagreement
 from augforge.data.readers.lists import CLASS_FILES, lists_images
 from augforge.data.readers.values import mark_unlabelled, number
 from augforge.data.readers.yolo_rows import Row
-from augforge.data.records import Entry, Mark, Reading
+from augforge.data.records import Annotation, Entry, Reading
 from augforge.data.tree import BadFile, Tree, basename, fold, parent, stem
 from augforge.errors import UserError
 from augforge.images import UnreadableImage, probe
@@ -79,8 +79,8 @@ class LabelReader:
         self._check_owners(owners)
         # The rule does not hold where backgrounds have empty files, where a whole split has no labels,
         # or for an image that has a file of its name somewhere else.
-        omits_backgrounds &= not any(entry.marks == [] and not entry.faulty for entry in entries)
-        trusted = {entry.split for entry in entries if entry.marks and omits_backgrounds}
+        omits_backgrounds &= not any(entry.annotations == [] and not entry.faulty for entry in entries)
+        trusted = {entry.split for entry in entries if entry.annotations and omits_backgrounds}
         strays = {fold(stem(file)) for file in tree.annotation_files(".txt", ".xml", ".json") if file not in tree.read}
         for convention, holds in (("background", True), ("unknown", False)):
             chosen = [
@@ -105,7 +105,7 @@ class LabelReader:
         return [first]
 
     def _read_file(self, entry: Entry, file: str) -> None:
-        entry.marks = []
+        entry.annotations = []
         try:
             lines = self.tree.text(file).splitlines()
         except BadFile as error:
@@ -139,7 +139,7 @@ class LabelReader:
                 if row.index not in names:
                     raise BadFile(f"class {row.index:g} has no name. The names go from {min(names)} to {max(names)}.")
                 box, rotation = yolo_rows.parse(row, self.options, self.keypoints, left)
-                entry.add(Mark(names[int(row.index)], box, row.where, rotation))
+                entry.add(Annotation(names[int(row.index)], box, row.where, rotation))
             except BadFile as error:
                 entry.fail(self.problems, "bad_label", row.where, str(error))
         return left

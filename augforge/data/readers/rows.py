@@ -8,7 +8,7 @@ from typing import Any
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.values import ANGLE, CROWD, declared_size, degrees, is_set, number, plain, sorted_names
-from augforge.data.records import Entry, Mark, Reading
+from augforge.data.records import Annotation, Entry, Reading
 from augforge.data.tree import BadFile
 from augforge.errors import UserError, suggest
 
@@ -101,11 +101,11 @@ class RowReader:
             if self.label and row.get(self.label) not in (None, -1, ""):  # -1 marks a hidden test label
                 entry.label = self._name(self.label, row[self.label])
             if self.bbox:
-                entry.marks = self._marks(self.bbox, row, where)
+                entry.annotations = self._annotations(self.bbox, row, where)
         except BadFile as error:
             entry.fail(self.problems, "bad_label", where, str(error))
 
-    def _marks(self, column: str, row: dict[str, Any], where: Where) -> list[Mark] | None:
+    def _annotations(self, column: str, row: dict[str, Any], where: Where) -> list[Annotation] | None:
         boxes = row.get(column)
         if boxes is None:
             return [] if row.get(column.rpartition(".")[0]) == [] else None
@@ -119,20 +119,24 @@ class RowReader:
         names = (
             [self._name(self.category, each) for each in categories or ()] if self.category else ["object"] * len(boxes)
         )
-        marks = [Mark(name, tuple(map(number, box)), where) for name, box in zip(names, boxes, strict=False)]
-        for mark, crowd, angle, score in zip(
-            marks, *(_for_each(row, path, len(marks)) for path in (self.crowd, self.angle, self.score)), strict=True
+        annotations = [
+            Annotation(name, tuple(map(number, box)), where) for name, box in zip(names, boxes, strict=False)
+        ]
+        for annotation, crowd, angle, score in zip(
+            annotations,
+            *(_for_each(row, path, len(annotations)) for path in (self.crowd, self.angle, self.score)),
+            strict=True,
         ):
-            mark.crowd, mark.rotation = is_set(crowd), degrees(angle, self.rotation)
-            mark.score = score if isinstance(score, int | float) else None
+            annotation.crowd, annotation.rotation = is_set(crowd), degrees(angle, self.rotation)
+            annotation.score = score if isinstance(score, int | float) else None
         areas = row.get(self.area)
-        for mark, area in zip(marks, areas if isinstance(areas, list) else (), strict=False):
-            a, b, c, d = mark.values
+        for annotation, area in zip(annotations, areas if isinstance(areas, list) else (), strict=False):
+            a, b, c, d = annotation.values
             fits = {"xywh cxcywh": c * d, "xyxy": (c - a) * (d - b)}
             self.areas.update(
                 ["all", *(key for key, each in fits.items() if area and abs(each - number(area)) <= 0.02 * each)]
             )
-        return marks
+        return annotations
 
     def _name(self, column: str, value: Any) -> str:
         names = self.names[column]
@@ -150,7 +154,7 @@ class RowReader:
 
     def reading(self, entries: list[Entry], box_format: str | None) -> Reading:
         declared = [name for column in (self.category, self.label) for name in self.names.get(column or "") or ()]
-        seen = [mark.name for entry in entries for mark in entry.marks or ()]
+        seen = [annotation.name for entry in entries for annotation in entry.annotations or ()]
         seen += [entry.label for entry in entries if entry.label is not None]
         # An `area` column that matches width times height rules out corners, and the other way round.
         layouts = [key for key in ("xywh cxcywh", "xyxy") if self.areas[key] > 0.9 * self.areas["all"]]

@@ -10,7 +10,7 @@ from augforge.data.readers import unread
 from augforge.data.readers.agreement import Claim, reconcile
 from augforge.data.readers.sheet import Sheet, parse_sheet
 from augforge.data.readers.values import declared_size, degrees, is_set, mark_unlabelled, number, plain, sorted_names
-from augforge.data.records import Mark, Reading
+from augforge.data.records import Annotation, Reading
 from augforge.data.tree import BadFile, Tree, split_of_annotations, split_of_folder, split_of_path
 from augforge.errors import UserError
 
@@ -68,7 +68,7 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     if any(sheet.box for sheet in sheets.values()):
         mark_unlabelled(rest, tree, options, problems)
     entries = sorted([*found, *rest], key=lambda entry: entry.id)
-    names = [mark.name for entry in entries for mark in entry.marks or ()]
+    names = [annotation.name for entry in entries for annotation in entry.annotations or ()]
     names += [entry.label for entry in entries if entry.label]
     return Reading(entries, sorted_names(names), options.box_format, layouts.pop())
 
@@ -140,19 +140,19 @@ def _read_row(
                 raise BadFile(f'{image} is both "{entry.label}" and "{name}"; an image can have one label.')
             entry.label = name or None
         elif not any(cells) and (not name or sheet.name is None):  # the usual way to list a background
-            entry.marks = entry.marks or []
+            entry.annotations = entry.annotations or []
         elif not name:
             raise BadFile("the box has no class.")
         else:
             rotation, crowd = degrees(_cell(row, sheet.angle), options.rotation), is_set(_cell(row, sheet.crowd))
-            entry.add(Mark(name, tuple(map(_coordinate, cells)), where, rotation, crowd))
+            entry.add(Annotation(name, tuple(map(_coordinate, cells)), where, rotation, crowd))
             entry.declared = declared_size(*(_thousands(row[index]) for index in sheet.size)) if sheet.size else None
     except BadFile as error:
         entry.fail(problems, "bad_label", where, str(error))
 
 
 def _thousands(cell: str) -> str:
-    """An image's size is a whole number, so a mark before three digits can only group them."""
+    """An image's size is a whole number, so a separator before three digits can only group them."""
     return re.sub(r"^(\d{1,2})[,.\s'](\d{3})$", r"\1\2", cell)
 
 
@@ -162,5 +162,5 @@ def _coordinate(cell: str) -> float:
             f'"{cell}" could have a thousands mark or a decimal comma. '
             f"Write {cell.replace(',', '')} or {cell.replace(',', '.')}."
         )
-    # A mark groups thousands if it can be no decimal mark, or if another follows it.
+    # A separator groups thousands if it can be no decimal mark, or if another follows it.
     return number(re.sub(r"^(\d{1,3})(?:[\s']|,(?=\d{3}\.)|\.(?=\d{3},))(?=\d{3})", r"\1", cell))

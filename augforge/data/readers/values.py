@@ -76,7 +76,7 @@ def mark_unlabelled(
     """Settle what it means that these images have no annotation, and say so."""
     background = (options.unlabelled or convention) == "background"
     for entry in entries:
-        entry.marks = [] if background else None
+        entry.annotations = [] if background else None
     if entries:
         taken, other = ("backgrounds", "unknown") if background else ("not annotated", "background")
         hint = "" if options.unlabelled else f" `unlabelled: {other}` changes that."

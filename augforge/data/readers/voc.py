@@ -23,7 +23,7 @@ from augforge.data.readers.values import (
     plain,
     sorted_names,
 )
-from augforge.data.records import Entry, Mark, Reading
+from augforge.data.records import Annotation, Entry, Reading
 from augforge.data.tree import BadFile, Tree, basename, fold, parent, split_of_folder, split_of_path, stem, suffix
 from augforge.errors import UserError
 
@@ -72,10 +72,10 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
         claims.append(Claim(file, entry))
     found = {entry.path.removeprefix(tree.path("")): entry for entry in reconcile(tree, claims)}
     problems.left_behind(tree.where(), left)
-    names = sorted_names(mark.name for entry in found.values() for mark in entry.marks or ())
+    names = sorted_names(annotation.name for entry in found.values() for annotation in entry.annotations or ())
     rest = {image: tree.entry(image) for image in tree.images if image not in found and not _MASKS.search(image)}
     entries = _by_image_sets(tree, dict(sorted((found | rest).items())), problems)
-    unlabelled = [entry for entry in entries if entry.marks is None and not entry.faulty]
+    unlabelled = [entry for entry in entries if entry.annotations is None and not entry.faulty]
     mark_unlabelled(unlabelled, tree, options, problems)
     listed = [name for file in tree.named(CLASS_ORDER)[:1] for name in lines(tree, file) if name]
     return Reading(entries, listed if set(names) <= set(listed) else names, "xyxy")
@@ -108,7 +108,7 @@ def _image_of(finder: ImageFinder, file: str, filename: str) -> str | None:
 def _annotate(
     entry: Entry, root: Any, file: Where, options: DatasetOptions, problems: Problems, left: Counter[str]
 ) -> None:
-    entry.marks = []
+    entry.annotations = []
     entry.declared = declared_size(root.findtext("size/width"), root.findtext("size/height"))
     for item in root.iterfind("object"):  # direct children only: a `part` has a name and a box of its own
         where = Where(file.file, item.sourceline)
@@ -127,7 +127,7 @@ def _annotate(
             entry.fail(problems, "bad_label", where, str(error))
             continue
         (x1, x2), (y1, y2) = _edges(x1, x2), _edges(y1, y2)
-        entry.add(Mark(name, (x1, y1, x2, y2), where, rotation, crowd))
+        entry.add(Annotation(name, (x1, y1, x2, y2), where, rotation, crowd))
 
 
 def _rotation_and_crowd(item: Any, options: DatasetOptions) -> tuple[float, bool]:

@@ -68,7 +68,7 @@ def _parse(data: bytes, where: Where) -> dict[str, Any]:
     try:
         config = YAML(typ="base").load(data)  # every value stays text, so a class may be called `no` or `1`
     except (YAMLError, RecursionError) as error:
-        line = mark.line + 1 if (mark := getattr(error, "problem_mark", None)) else None
+        line = annotation.line + 1 if (annotation := getattr(error, "problem_mark", None)) else None
         problem = getattr(error, "problem", None) or getattr(error, "reason", "nested too deeply")
         raise UserError(f"{Where(where.file, line)}: not valid YAML in UTF-8: {problem}.") from error
     if not isinstance(config, dict) or not config.keys() & {"names", "nc", *SPLIT_KEYS}:

@@ -5,25 +5,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
 from augforge.data.records import Record
+from augforge.interfaces.options import Plugin
 
 # Each split that has images, with its records by the path of their image within the export.
 Splits = Mapping[str, Mapping[str, Record]]
 Files = Iterator[tuple[str, str | bytes]]  # path within the export, and content
 
 
-class Writer(ABC):
+class Writer(Plugin, ABC):
     """One export format. augforge chooses, names and stores the images; a writer places and annotates them."""
 
+    plugin_kind = "writer"
+    #: Whether it takes only images that have `boxes`. If not, those with just a `label` are written too.
     needs_boxes: ClassVar[bool] = True
-    """Whether it takes only images that have `boxes`. If not, those with just a `label` are written too."""
+    #: Whether it can mark a crowd region. If not, an image that has one is left out.
     holds_crowd: ClassVar[bool] = False
-    """Whether it can mark a crowd region. If not, an image that has one is left out."""
+    #: The file to give to a trainer, if that is not the folder itself.
     main_file: ClassVar[str] = ""
-    """The file to give to a trainer, if that is not the folder itself."""
+    #: The class names, which labels index. They are set after __init__.
+    classes: Sequence[str] = ()
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        """`classes` are the names that the records' labels index. Raise `UserError` for one that cannot be held."""
-        self.classes = list(classes)
+    def prepare(self) -> None:
+        """Called before anything is written. Raise UserError for a class name that the format cannot hold."""
 
     @abstractmethod
     def image_folder(self, split: str, record: Record) -> str:

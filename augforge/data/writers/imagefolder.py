@@ -3,7 +3,6 @@
 import io
 import json
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -25,9 +24,8 @@ class ImageFolderWriter(Writer):
     needs_boxes = False
     holds_crowd = True
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        super().__init__(classes)
-        self.class_folders = safe_names(classes)
+    def prepare(self) -> None:
+        self.class_folders = safe_names(self.classes)
 
     def image_folder(self, split: str, record: Record) -> str:
         return split if record.label is None else f"{split}/{self.class_folders[record.label]}"

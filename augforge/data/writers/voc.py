@@ -2,7 +2,6 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 from lxml import etree
 from lxml.builder import E
@@ -20,16 +19,17 @@ CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]
 class VocWriter(Writer):
     """Pascal VOC. Boxes are rounded to pixels."""
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        trimmed = Counter(name.strip() for name in classes)  # as readers give them back
-        refuse_names(classes, lambda name: not name.strip(), "VOC cannot hold a blank class name")
-        refuse_names(classes, lambda name: bool(CONTROL.search(name)), "VOC cannot hold control characters in a class")
+    def prepare(self) -> None:
+        trimmed = Counter(name.strip() for name in self.classes)  # as readers give them back
+        refuse_names(self.classes, lambda name: not name.strip(), "VOC cannot hold a blank class name")
         refuse_names(
-            classes,
+            self.classes, lambda name: bool(CONTROL.search(name)), "VOC cannot hold control characters in a class"
+        )
+        refuse_names(
+            self.classes,
             lambda name: name != name.strip() and trimmed[name.strip()] > 1,
             "VOC readers drop the spaces around a name, and would merge this class with another",
         )
-        super().__init__(classes)
 
     def image_folder(self, split: str, record: Record) -> str:
         return "JPEGImages"

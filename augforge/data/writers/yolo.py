@@ -1,7 +1,5 @@
 """YOLO: `data.yaml`, and twin folders of images and labels."""
 
-from collections.abc import Sequence
-
 from augforge.data.names import quoted
 from augforge.data.records import Record
 from augforge.data.tree import stem
@@ -16,9 +14,8 @@ class YoloWriter(Writer):
 
     main_file = "data.yaml"
 
-    def __init__(self, classes: Sequence[str]) -> None:
-        refuse_names(classes, lambda name: not name.strip(), "YOLO cannot hold a blank class name")
-        super().__init__(classes)
+    def prepare(self) -> None:
+        refuse_names(self.classes, lambda name: not name.strip(), "YOLO cannot hold a blank class name")
 
     def image_folder(self, split: str, record: Record) -> str:
         return f"images/{FOLDERS[split]}"

@@ -17,7 +17,7 @@ from augforge.engine.run import StoredRun
 from augforge.errors import plural
 from augforge.evaluation.check import Table, plain_values
 from augforge.recipe.steps import Step
-from augforge.storage import appearing
+from augforge.storage import atomic_write
 from augforge.views.colours import class_colour
 from augforge.views.report.charts import fit_charts, verdict_charts
 from augforge.views.report.gallery import Gallery
@@ -64,7 +64,7 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
         command=shlex.join(["augforge", "run", *manifest["arguments"], *changes]),
         max_rows=MAX_ROWS,
     )
-    with appearing(run.path / REPORT) as partial:
+    with atomic_write(run.path / REPORT) as partial:
         partial.write_bytes(page.encode(errors="backslashreplace"))
 
 

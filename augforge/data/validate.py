@@ -11,13 +11,13 @@ from augforge.data.box_formats import around_rotated, establish, to_corners
 from augforge.data.convert import Scan, Scanner
 from augforge.data.orientation import Corners, Size
 from augforge.data.problems import Problems, Where
-from augforge.data.records import SPLITS, Entry, Mark, Reading, Record
+from augforge.data.records import SPLITS, Annotation, Entry, Reading, Record
 from augforge.images import Probe
 
 ROUNDING_PX = 1.0  # an overshoot this small is clipped without a remark
 
 
-def settle(reading: Reading, problems: Problems, name: str) -> dict[str, list[Record]]:
+def validate(reading: Reading, problems: Problems, name: str) -> dict[str, list[Record]]:
     scanned = []
     for entry, scan in zip(reading.entries, Scanner(reading).scan_all(problems, name), strict=True):
         if isinstance(scan, str):
@@ -30,18 +30,19 @@ def settle(reading: Reading, problems: Problems, name: str) -> dict[str, list[Re
     splits: dict[str, list[Record]] = {split: [] for split in SPLITS}
     remarks: Counter[str] = Counter()
     for (entry, (checksum, image)), frame in zip(scanned, frames, strict=True):
-        boxes = None if entry.marks is None else Boxes([], [])
-        if entry.marks:
+        boxes = None if entry.annotations is None else Boxes([], [])
+        if entry.annotations:
             try:
                 corners = _in_upright_frame(entry, image, box_format, frame, remarks)
             except ValueError as error:
-                entry.fail(problems, "size_mismatch", entry.marks[0].where, str(error))
+                entry.fail(problems, "size_mismatch", entry.annotations[0].where, str(error))
                 continue
             boxes = _boxes(entry, corners, image, index, problems)
         label = None if entry.label is None else index[entry.label]
         if not entry.faulty:
             size = image.width, image.height
             record = Record(entry.id, entry.path, checksum, *size, boxes, label, image.thumbnail, entry.columns)
+            record.provenance = entry.provenance
             splits[entry.split].append(record)
     for remark, count in remarks.items():
         problems.note("boxes_adapted", Where(name), f"{remark} ({count:,}).")
@@ -52,10 +53,10 @@ def _box_format(reading: Reading, scanned: list[tuple[Entry, Scan]], problems: P
     if reading.box_format:
         return reading.box_format
     rows = [
-        (*mark.values, *(entry.declared or (image.width, image.height)))
+        (*annotation.values, *(entry.declared or (image.width, image.height)))
         for entry, (_, image) in scanned
-        for mark in entry.marks or ()
-        if all(map(math.isfinite, mark.values))
+        for annotation in entry.annotations or ()
+        if all(map(math.isfinite, annotation.values))
     ]
     if not rows:
         return "xyxy"
@@ -73,10 +74,10 @@ def _frames(reading: Reading, scanned: list[tuple[Entry, Scan]], box_format: str
     proven: list[str | None] = []
     stored_sizes = False
     for entry, (_, image) in scanned:
-        if not entry.marks or image.orientation == 1:
+        if not entry.annotations or image.orientation == 1:
             proven.append(None)
             continue
-        corners = [to_corners(mark.values, box_format, 1, 1) for mark in entry.marks]
+        corners = [to_corners(annotation.values, box_format, 1, 1) for annotation in entry.annotations]
         proven.append(orientation.evidence(corners, entry.declared, image, box_format.endswith("relative")))
         stored_sizes |= orientation.states_stored_size(entry.declared, image)
     found = set(filter(None, proven)) or {reading.usual_frame or ("stored" if stored_sizes else "upright")}
@@ -89,38 +90,38 @@ def _boxes(
     entry: Entry, corners: list[Corners], image: Probe, index: dict[str, int], problems: Problems
 ) -> Boxes | None:
     width, height = image.width, image.height
-    kept: dict[tuple[int, Corners, bool], Mark] = {}
-    for mark, (x1, y1, x2, y2) in zip(entry.marks or (), corners, strict=True):
+    kept: dict[tuple[int, Corners, bool], Annotation] = {}
+    for annotation, (x1, y1, x2, y2) in zip(entry.annotations or (), corners, strict=True):
         if not math.isfinite(x1 + y1 + x2 + y2):
-            entry.fail(problems, "bad_label", mark.where, "a box has a value that is not a finite number.")
+            entry.fail(problems, "bad_label", annotation.where, "a box has a value that is not a finite number.")
             continue
         if x2 < x1 or y2 < y1:
-            problems.warn("reversed_corners", mark.where, "the corners are reversed; put in order.")
+            problems.warn("reversed_corners", annotation.where, "the corners are reversed; put in order.")
             x1, y1, x2, y2 = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
         box = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
         over = max(-x1, -y1, x2 - width, y2 - height)
         if x1 == x2 or y1 == y2:
-            problems.warn("zero_area", mark.where, "the box has no area; dropped.")
+            problems.warn("zero_area", annotation.where, "the box has no area; dropped.")
         elif box[0] >= box[2] or box[1] >= box[3]:
-            problems.warn("outside_image", mark.where, f"the box is outside the {width}x{height} image; dropped.")
-        elif (index[mark.name], box, mark.crowd) in kept:
-            problems.warn("repeated_box", mark.where, "the box is repeated; kept once.")
+            problems.warn("outside_image", annotation.where, f"the box is outside the {width}x{height} image; dropped.")
+        elif (index[annotation.name], box, annotation.crowd) in kept:
+            problems.warn("repeated_box", annotation.where, "the box is repeated; kept once.")
         else:
             if over > ROUNDING_PX:
-                problems.warn("over_edge", mark.where, f"the box runs {over:.1f} px over the edge; clipped.")
-            kept[index[mark.name], box, mark.crowd] = mark
+                problems.warn("over_edge", annotation.where, f"the box runs {over:.1f} px over the edge; clipped.")
+            kept[index[annotation.name], box, annotation.crowd] = annotation
     if not kept:  # the image still holds something: it is not a background
         return None
     labels, xyxy, crowd = zip(*kept, strict=True)
-    scores = [math.nan if mark.score is None else mark.score for mark in kept.values()]
+    scores = [math.nan if annotation.score is None else annotation.score for annotation in kept.values()]
     has_scores = not all(map(math.isnan, scores))
     return Boxes(xyxy, labels, scores=scores if has_scores else None, crowd=crowd if any(crowd) else None)
 
 
-def _corners(mark: Mark, box_format: str, size: Size) -> Corners:
-    corners = to_corners(mark.values, box_format, *size)
+def _corners(annotation: Annotation, box_format: str, size: Size) -> Corners:
+    corners = to_corners(annotation.values, box_format, *size)
     has_area = corners[0] != corners[2] and corners[1] != corners[3]
-    return around_rotated(corners, mark.rotation) if mark.rotation and has_area else corners
+    return around_rotated(corners, annotation.rotation) if annotation.rotation and has_area else corners
 
 
 def _in_upright_frame(
@@ -134,12 +135,14 @@ def _in_upright_frame(
     size = entry.declared or drawn_on
     if frame == "upright" and orientation.states_stored_size(size, image):
         size = size[1], size[0]  # drawn upright by a tool that wrote down the stored size
-    corners = [_corners(mark, box_format, size) for mark in entry.marks or ()]
+    corners = [_corners(annotation, box_format, size) for annotation in entry.annotations or ()]
     if frame == "upright" and size == upright:
         return corners
     if size != drawn_on and not box_format.endswith("relative"):
         stated = f"the annotation is for a {size[0]:g}x{size[1]:g} image, but the file is {upright[0]}x{upright[1]}"
-        if not orientation.fit([to_corners(mark.values, box_format, *size) for mark in entry.marks or ()], size):
+        if not orientation.fit(
+            [to_corners(annotation.values, box_format, *size) for annotation in entry.annotations or ()], size
+        ):
             raise ValueError(f"{stated}, and its boxes do not fit the stated size. Correct the size.")
         if not orientation.same_shape(size, drawn_on):
             raise ValueError(f"{stated}. It may have been stretched, cropped or turned since. Correct the size.")

@@ -16,7 +16,7 @@ THREADS = 8
 NO_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 
 
-def ahead(function: Callable[[Item], Result], items: Iterable[Item], depth: int) -> Iterator[Result]:
+def prefetch(function: Callable[[Item], Result], items: Iterable[Item], depth: int) -> Iterator[Result]:
     """`map`, with threads working up to `depth` items ahead of the reader. At 0 there are no threads."""
     if not depth:
         yield from map(function, items)

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 import augforge
+from augforge.batching import Batcher, prefetch
 from augforge.engine.pipeline import Pipeline
-from augforge.feeding import Batcher, ahead
 from augforge.images import decode
 from augforge.plugin import Batch, BatchTransform
 from augforge.pretrained.features import Features
@@ -72,7 +72,7 @@ def test_decoding_and_encoding_ahead_change_no_byte(monkeypatch):
     assert made("ahead", FLIP, "cramped") == plain
 
 
-def test_ahead_works_while_its_reader_does_and_only_so_far():
+def test_prefetch_works_while_its_reader_does_and_only_so_far():
     taken, third = [], threading.Event()
 
     def work(item):
@@ -80,7 +80,7 @@ def test_ahead_works_while_its_reader_does_and_only_so_far():
             third.set()
         return -item
 
-    results = ahead(work, (taken.append(item) or item for item in range(9)), 2)
+    results = prefetch(work, (taken.append(item) or item for item in range(9)), 2)
     assert next(results) == 0
     assert third.wait(30) and taken == [0, 1, 2]
     assert list(results) == [-item for item in range(1, 9)]
