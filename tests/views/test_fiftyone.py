@@ -18,7 +18,7 @@ import pytest
 from PIL import Image
 
 import augforge
-from augforge.engine.review import count_rejected, rejected
+from augforge.engine.review import rejected
 from helpers import AUGFORGE, FLIP, ROW, cli, photo, pixels, read, recipe_file, rows, saved, snapshot, write, yolo
 
 TURN = {"albumentations": {"transforms": [{"Rotate": {"limit": 20, "p": 1}}]}}
@@ -180,7 +180,7 @@ ours.untag_samples("reject")
 """)
     assert answer == [True, 8, ["a", "a"], True, 0, True, 2]
     assert len(rejected(Path("run"))) == 2  # of the pictures that the rebuild replaced
-    assert count_rejected(augforge.Run("run")) == 0
+    assert not augforge.Run("run").rejected()
 
 
 def test_without_any_mongod_the_message_says_how_to_get_one():
