@@ -76,7 +76,7 @@ def probe(data: bytes) -> Probe:
         image = open_image(data)
         orientation = _orientation(image)
         width, height = image.size
-        if orientation > 4 and image.format != "TIFF":  # Pillow turns a TIFF itself
+        if orientation > 4 and image.format != "TIFF":  # Pillow rotates a TIFF itself
             width, height = height, width
         xmp_orientation = image.info.get("xmp_orientation", 1)
         image.draft("L", (THUMBNAIL, THUMBNAIL))  # a JPEG then decodes at an eighth of its size

@@ -20,7 +20,7 @@ MIN_VISIBLE_STD = 2.0  # grey levels
 # keeps_contrast
 THUMBNAIL_SIDE = 16  # px
 FLAT_RMS = 0.5  # grey levels; a flatter window has nothing to lose
-FAINT_OBJECT_SHARE = 0.7  # of its contrast, which an object that was below the minimum already must keep
+FAINT_OBJECT_SHARE = 0.7  # an object that starts below the minimum contrast must keep this share of its own
 MIN_OBJECT_SHARE = 0.7  # of the window's new contrast; the rest may be patterns that the step added
 _rows, _columns = np.indices((THUMBNAIL_SIDE, THUMBNAIL_SIDE)).reshape(2, -1)
 _PLANE_BASIS = np.linalg.qr(np.column_stack([np.ones(len(_rows)), _rows, _columns]))[0].astype(np.float32)
@@ -51,7 +51,10 @@ def survival_score(before: np.ndarray, after: np.ndarray, box: np.ndarray) -> fl
 
 
 def keeps_contrast(before: np.ndarray, after: np.ndarray, window: np.ndarray, min_rms: float) -> bool:
-    """Whether, in some channel, an integer xyxy window's old pattern keeps `min_rms` grey levels and dominates."""
+    """Whether the original pattern in an integer xyxy window is still visible in some channel.
+
+    It must keep an RMS contrast of `min_rms` grey levels, and make up most of the window's new contrast.
+    """
     old, new = (_detrended(image[window[1] : window[3], window[0] : window[2]]) for image in (before, after))
     old_rms, new_rms = (np.sqrt(np.square(each).mean(axis=0)) for each in (old, new))
     if old_rms.max() < FLAT_RMS:
@@ -62,7 +65,7 @@ def keeps_contrast(before: np.ndarray, after: np.ndarray, window: np.ndarray, mi
 
 
 def _correlation(before: np.ndarray, after: np.ndarray, side: int) -> float:
-    """Along the first principal colour axis, since a CycleGAN can hide a perfect copy in a faint one."""
+    """Correlate along the first principal colour axis only: a CycleGAN can hide a perfect copy in a weak axis."""
     old, new = _band_passed(before, side), _band_passed(after, side)
     old_main, new_main = (each @ np.linalg.eigh(each.T @ each)[1][:, -1] for each in (old, new))
     if old_main.std() < 0.1:

@@ -10,26 +10,26 @@ from augforge.data.problems import Problems, Where
 from augforge.data.records import Record, Source
 
 SIZE_BANDS = {"small": 32, "medium": 96, "large": np.inf}  # COCO's, on the square root of the area
-SAME_PICTURE = 3  # grey levels between thumbnails; a moved chess piece differs by far more
-SAME_BOX = 0.9  # intersection over union
+MAX_PIXEL_DIFFERENCE = 3  # grey levels between thumbnails; a moved chess piece differs by far more
+MIN_IOU = 0.9  # for two boxes to count as the same
 
 
 def audit(source: Source) -> dict[str, Any]:
-    families = defaultdict(list)
+    clusters = defaultdict(list)
     for split, records in source.splits.items():
         for record in records:
-            families[record.copies].append((split, record))
+            clusters[record.copies].append((split, record))
     problems = Problems(source.problems)
     duplicates = []
-    for family in (family for family in families.values() if len(family) > 1):
-        conflicts = list(_conflicts([record for _, record in family]))
+    for cluster in (cluster for cluster in clusters.values() if len(cluster) > 1):
+        conflicts = list(_conflicts([record for _, record in cluster]))
         for first, second in conflicts:
             where = Where(f"{source.name}/{second.id}")
             problems.warn("labels_disagree", where, f"the same picture as {first.id}, with different labels.")
         duplicates.append(
             {
-                "images": [record.id for _, record in family],
-                "splits": [split for split, _ in family],
+                "images": [record.id for _, record in cluster],
+                "splits": [split for split, _ in cluster],
                 "labels_disagree": bool(conflicts),
             }
         )
@@ -74,15 +74,15 @@ def _box_sizes(records: list[Record]) -> dict[str, Any] | None:
     return dict(zip([*SIZE_BANDS, "min_px", "median_px", "max_px"], bands + spread, strict=True))
 
 
-def _conflicts(family: list[Record]) -> Iterator[tuple[Record, Record]]:
-    """Pairs that show the very same picture, not just a like one, under different labels."""
-    pictures = np.array([record.thumbnail for record in family], np.int16)
-    order = np.argsort(pictures.sum(axis=(1, 2)), kind="stable")  # twins end up side by side
+def _conflicts(cluster: list[Record]) -> Iterator[tuple[Record, Record]]:
+    """Pairs of practically identical images, not mere near-duplicates, whose labels differ."""
+    pictures = np.array([record.thumbnail for record in cluster], np.int16)
+    order = np.argsort(pictures.sum(axis=(1, 2)), kind="stable")  # identical images become neighbours
     for position, index in enumerate(order):
         earlier = order[max(0, position - 50) : position]
-        twins = earlier[np.abs(pictures[earlier] - pictures[index]).max(axis=(1, 2)) <= SAME_PICTURE]
-        if rival := next((family[twin] for twin in twins if _disagree(family[twin], family[index])), None):
-            yield rival, family[index]
+        identical = earlier[np.abs(pictures[earlier] - pictures[index]).max(axis=(1, 2)) <= MAX_PIXEL_DIFFERENCE]
+        if other := next((cluster[each] for each in identical if _disagree(cluster[each], cluster[index])), None):
+            yield other, cluster[index]
 
 
 def _disagree(first: Record, second: Record) -> bool:
@@ -96,7 +96,7 @@ def _disagree(first: Record, second: Record) -> bool:
         return False
     a = (first.boxes.xyxy / ((first.width, first.height) * 2))[:, None]
     b = (second.boxes.xyxy / ((second.width, second.height) * 2))[None]
-    shared = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
+    intersection = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
     areas = (a[..., 2:] - a[..., :2]).prod(axis=2) + (b[..., 2:] - b[..., :2]).prod(axis=2)
-    match = (shared / (areas - shared) >= SAME_BOX) & (first.boxes.labels[:, None] == second.boxes.labels)
+    match = (intersection / (areas - intersection) >= MIN_IOU) & (first.boxes.labels[:, None] == second.boxes.labels)
     return not (match.any(axis=0).all() and match.any(axis=1).all())

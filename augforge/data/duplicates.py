@@ -63,7 +63,7 @@ def unit(pictures: np.ndarray) -> np.ndarray:
 
 
 def near_pairs(pictures: np.ndarray, threshold: float = NEAR) -> Iterator[Pairs]:
-    """Every pair that correlates above `threshold`, as it is or after a flip or a quarter turn."""
+    """Every pair that correlates above `threshold`, as it is or after a flip or a 90-degree rotation."""
     if not len(pictures):
         return
     blocks = range(0, len(pictures), BLOCK)
@@ -82,8 +82,10 @@ def near_pairs(pictures: np.ndarray, threshold: float = NEAR) -> Iterator[Pairs]
 
 
 def _sketch(units: np.ndarray) -> np.ndarray:
-    """A short unit vector that flips and turns leave alone. Two sketches correlate at least as well as
-    their pictures do, so the filter loses no pair."""
+    """A short unit vector that is invariant to flips and 90-degree rotations.
+
+    Two sketches correlate at least as well as their pictures do, so the filter loses no pair.
+    """
     cosines = np.cos(np.outer(np.arange(FREQUENCIES), np.arange(THUMBNAIL) + 0.5) * np.pi / THUMBNAIL)
     cosines = (cosines / np.linalg.norm(cosines, axis=1, keepdims=True)).astype(np.float32)
     low = np.abs(cosines @ units @ cosines.T)
@@ -95,8 +97,8 @@ def _sketch(units: np.ndarray) -> np.ndarray:
 
 
 def _poses(picture: np.ndarray) -> Iterator[np.ndarray]:
-    for turned in (picture, picture.swapaxes(-1, -2)):
-        yield from (turned, turned[..., ::-1], turned[..., ::-1, :], turned[..., ::-1, ::-1])
+    for view in (picture, picture.swapaxes(-1, -2)):
+        yield from (view, view[..., ::-1], view[..., ::-1, :], view[..., ::-1, ::-1])
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:
@@ -113,7 +115,7 @@ class NearDuplicates:
         self.units = unit(thumbnails).reshape(len(thumbnails), -1)
 
     def correlation(self, image: np.ndarray) -> float:
-        """The highest, as it is or after a flip or a quarter turn. Above `threshold`, it is a near-duplicate."""
+        """The maximum over thumbnails, flips and 90-degree rotations. Above `threshold`, it is a near-duplicate."""
         return float((self.units @ np.reshape(list(_poses(unit(thumbnail(image)))), (8, -1)).T).max())
 
 
@@ -152,9 +154,9 @@ def warped_pairs(records: Sequence[Record], pictures: np.ndarray, groups: Groups
             spectra = [(rings[:i].conj() * each).sum(axis=2) for each in (rings[i], rings[i].conj())]
             scores = np.fft.irfft(spectra, axis=2)
             for j in np.argsort(-scores.max(axis=(0, 2)))[:2]:
-                mirrored, turn = np.unravel_index(scores[:, j].argmax(), (2, scores.shape[2]))
+                mirrored, angle = np.unravel_index(scores[:, j].argmax(), (2, scores.shape[2]))
                 picture = pictures[members[i]][::-1] if mirrored else pictures[members[i]]
-                if scores[mirrored, j, turn] > 0.5 and _aligns(pictures[members[j]], picture, turn / scores.shape[2]):
+                if scores[mirrored, j, angle] > 0.5 and _aligns(pictures[members[j]], picture, angle / scores.shape[2]):
                     pairs.append((members[j], members[i]))
     left, right = np.array(pairs, int).reshape(-1, 2).T
     return left, right
@@ -165,11 +167,11 @@ def _polar(picture: np.ndarray) -> np.ndarray:
     return np.asarray(cv2.warpPolar(picture, (8, 48), (middle, middle), 0.4 * THUMBNAIL, cv2.INTER_LINEAR))
 
 
-def _aligns(first: np.ndarray, second: np.ndarray, turns: float) -> bool:
+def _aligns(first: np.ndarray, second: np.ndarray, revolutions: float) -> bool:
     margin = THUMBNAIL // 6  # the corners of a rotated copy are blank
     first, second = (cv2.GaussianBlur(each.astype(np.float32), (0, 0), 0.8) for each in (first, second))
     middle = first[margin:-margin, margin:-margin].copy()
-    warp = cv2.getRotationMatrix2D(((THUMBNAIL - 1) / 2,) * 2, -360 * turns, 1).astype(np.float32)
+    warp = cv2.getRotationMatrix2D(((THUMBNAIL - 1) / 2,) * 2, -360 * revolutions, 1).astype(np.float32)
     warp[:, 2] += warp[:, :2] @ (margin, margin)
     try:
         stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-3)

@@ -42,7 +42,7 @@ def export(
     drop_leaked: bool | None = None,
     rejected: Container[tuple[str, str]] = (),
 ) -> Exported:
-    """`rejected` holds the ids and digests of a run's rows that a review has turned down.
+    """`rejected` holds the ids and digests of a run's rows that were rejected in review.
 
     Unless `drop_leaked` says otherwise, a run loses its leaked images, as in its checks, and a dataset stays whole.
     """

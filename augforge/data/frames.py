@@ -14,8 +14,8 @@ from augforge.errors import UserError
 from augforge.images import THUMBNAIL, encode
 from augforge.progress import progress
 
-# A frame is new if any thumbnail cell changed by this many grey levels, as when a small object drifts in.
-CHANGED = 24
+# A frame is new if any thumbnail pixel changed by this many grey levels, as when a small object drifts in.
+MIN_PIXEL_CHANGE = 24
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Extracted:
 
 
 def extract(videos: Sequence[Path], folder: Path, every_s: float, keep_duplicates: bool = False) -> list[Extracted]:
-    """Frames are named `VIDEO_frame000123.jpg`, from which splits and checks know their video."""
+    """Frames are named `VIDEO_frame000123.jpg`, so that splits and checks can group them by video."""
     videos = list({video.resolve(): video for video in videos}.values())
     for video in videos:
         _open(video).release()
@@ -37,7 +37,7 @@ def extract(videos: Sequence[Path], folder: Path, every_s: float, keep_duplicate
         kept = np.empty((0, THUMBNAIL, THUMBNAIL), np.int16)
         for index, frame in _frames(video, every_s):
             small = cv2.resize(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), (THUMBNAIL,) * 2, interpolation=cv2.INTER_AREA)
-            if not keep_duplicates and _is_repeat(small, kept):
+            if not keep_duplicates and _is_near_duplicate(small, kept):
                 result.duplicates += 1
                 continue
             kept = np.concatenate([kept, small[None]])
@@ -52,10 +52,10 @@ def extract(videos: Sequence[Path], folder: Path, every_s: float, keep_duplicate
     return results
 
 
-def _is_repeat(small: np.ndarray, kept: np.ndarray) -> bool:
+def _is_near_duplicate(small: np.ndarray, kept: np.ndarray) -> bool:
     change = np.abs(kept - small).max(axis=(1, 2))
-    alike = (unit(kept[change < CHANGED]) * unit(small)).sum(axis=(1, 2)) > NEAR
-    return bool(alike.any() or (change <= 2).any())  # blank frames correlate with nothing
+    correlated = (unit(kept[change < MIN_PIXEL_CHANGE]) * unit(small)).sum(axis=(1, 2)) > NEAR
+    return bool(correlated.any() or (change <= 2).any())  # blank frames correlate with nothing
 
 
 def _open(video: Path) -> cv2.VideoCapture:
@@ -64,12 +64,12 @@ def _open(video: Path) -> cv2.VideoCapture:
     capture = cv2.VideoCapture(str(video.resolve()), cv2.CAP_FFMPEG)
     if not capture.isOpened():
         raise UserError(f"{video}: not a video that can be read. Convert it to H.264, for example with ffmpeg.")
-    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones record sideways and note the turn
+    capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # phones store the rotation as metadata
     return capture
 
 
 def _frames(video: Path, every_s: float) -> Iterator[tuple[int, np.ndarray]]:
-    """Frames by their own timestamps, which stay right when the frame rate varies."""
+    """Sample frames by timestamp, so that a variable frame rate does not skew the interval."""
     capture = _open(video)
     rate = capture.get(cv2.CAP_PROP_FPS) or 25
     index, due = 0, 0

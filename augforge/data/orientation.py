@@ -33,7 +33,7 @@ def states_stored_size(declared: Size | None, image: Probe) -> bool:
 
 
 def evidence(corners: Sequence[Corners], declared: Size | None, image: Probe, relative: bool) -> str | None:
-    """The frame that one image's own annotation proves, if any. Only a quarter turn of an oblong can."""
+    """The coordinate frame that an image's annotation proves, if any. That takes a non-square image rotated 90°."""
     if image.orientation <= 4 or same_shape((image.width, image.height), (image.height, image.width)):
         return None
     if declared and not states_stored_size(declared, image):

@@ -21,7 +21,7 @@ class Where:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
-    """An error costs its image, a warning was put right, and a note says what was not read."""
+    """An error makes its image unusable, a warning was fixed automatically, and a note says what was not read."""
 
     severity: Literal["error", "warning", "note"]
     kind: str

@@ -1,4 +1,4 @@
-"""Groups of related images, the leaks between splits, and dealing whole groups out."""
+"""Groups of related images, the leaks between splits, and the stratified group split."""
 
 import re
 from collections import Counter
@@ -79,7 +79,7 @@ def join_named(groups: Groups, source: Source, records: Sequence[Record], option
     pattern, column = (options.pattern, options.column) if options else (None, None)
     matches = [pattern_key(record, pattern) if pattern else None for record in records]
     values = [record.columns.get(column) if column else None for record in records]
-    # The user's word replaces the video's name, or one long video could never be split.
+    # The user's grouping overrides the video's name, or one long video could never be split.
     videos = [
         video if match is None and value is None else None
         for video, match, value in zip(videos_in(source, records), matches, values, strict=True)
@@ -92,29 +92,31 @@ def join_named(groups: Groups, source: Source, records: Sequence[Record], option
 def stratified_group_split(
     groups: list[list[Record]], shares: dict[str, float], classes: int, seed: int
 ) -> dict[str, list[Record]]:
-    """Give each group to the split that most lacks what it holds: images, and each class."""
+    """Greedily assign each group to the split that is furthest below its target share of images and classes."""
     rng = np.random.default_rng(derive_seed(seed, "split"))
-    holdings = []
+    group_counts = []
     totals = np.zeros(classes + 1)
     for group in groups:
         counts = sum((record.class_counts() for record in group), Counter({classes: len(group)}))
-        holdings.append((np.array(list(counts)), np.array(list(counts.values()), float)))
-        totals[holdings[-1][0]] += holdings[-1][1]
+        group_counts.append((np.array(list(counts)), np.array(list(counts.values()), float)))
+        totals[group_counts[-1][0]] += group_counts[-1][1]
     wanted = np.array(list(shares.values())) / sum(shares.values())
     # Groups that weigh most go first, while there is room. The jitter lets seeds differ in those too.
-    weights = np.array([(counts / totals[kinds]).max() for kinds, counts in holdings])
+    weights = np.array([(counts / totals[kinds]).max() for kinds, counts in group_counts])
     order = np.argsort(-weights * rng.uniform(0.5, 1.5, len(groups)))
     filled = np.zeros((len(shares), classes + 1))
-    dealt: list[list[Record]] = [[] for _ in shares]
+    assigned: list[list[Record]] = [[] for _ in shares]
     for position, index in enumerate(order):
-        kinds, counts = holdings[index]
+        kinds, counts = group_counts[index]
         part = counts / totals[kinds]
         # How full each split would be, in what this group holds, with half of the group added.
         fullness = (filled[:, kinds] + part / 2) @ (part * np.where(kinds == classes, 2, 1)) / wanted
-        empty = np.array([not records for records in dealt])
+        empty = np.array([not records for records in assigned])
         if len(groups) - position <= empty.sum():
             fullness[~empty] = np.inf
         choice = fullness.argmin()
         filled[choice, kinds] += part
-        dealt[choice] += groups[index]
-    return {split: sorted(records, key=lambda record: record.id) for split, records in zip(shares, dealt, strict=True)}
+        assigned[choice] += groups[index]
+    return {
+        split: sorted(records, key=lambda record: record.id) for split, records in zip(shares, assigned, strict=True)
+    }

@@ -1,4 +1,4 @@
-"""Hold a reader's entries against the images themselves, and turn the sound ones into records."""
+"""Validate a reader's entries against the images themselves, and convert the valid ones to records."""
 
 import math
 from collections import Counter
@@ -68,7 +68,7 @@ def _box_format(reading: Reading, scanned: list[tuple[Entry, Scan]], problems: P
 
 
 def _frames(reading: Reading, scanned: list[tuple[Entry, Scan]], box_format: str) -> list[str | None]:
-    """The frame that each image's boxes were drawn in, or None where the dataset points both ways."""
+    """Each image's box coordinate frame, before or after EXIF rotation. None where the evidence conflicts."""
     if reading.box_frame:
         return [reading.box_frame if image.orientation > 1 else "upright" for _, (_, image) in scanned]
     proven: list[str | None] = []
@@ -145,10 +145,10 @@ def _in_upright_frame(
         ):
             raise ValueError(f"{stated}, and its boxes do not fit the stated size. Correct the size.")
         if not orientation.same_shape(size, drawn_on):
-            raise ValueError(f"{stated}. It may have been stretched, cropped or turned since. Correct the size.")
+            raise ValueError(f"{stated}. It may have been stretched, cropped or rotated since. Correct the size.")
     boxes = np.array(corners).reshape(-1, 2, 2) / size
     if frame == "stored":
-        remarks["images labelled before their EXIF rotation; boxes turned upright"] += 1
+        remarks["images labelled before their EXIF rotation; boxes rotated upright"] += 1
         boxes = orientation.rotated_upright(boxes, image.orientation)
     else:
         remarks["images resized since they were labelled; boxes scaled to match"] += 1

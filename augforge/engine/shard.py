@@ -1,4 +1,4 @@
-"""Turn a shard into a Parquet file, which appears by rename."""
+"""Turn a shard into a Parquet file, written atomically by a rename."""
 
 import json
 from collections.abc import Iterator, Sequence

@@ -23,7 +23,7 @@ from augforge.progress import SEND_EVERY_S
 from augforge.storage import copy_into
 
 RETRIES = 3
-QUEUED = 4  # tasks for each core
+QUEUED_TASKS_PER_CORE = 4
 
 
 class RayExecutor(Executor):
@@ -37,7 +37,7 @@ class RayExecutor(Executor):
 
     @cached_property
     def ray(self) -> Any:
-        """Connected: to the cluster that this process has joined already, to `address`, or to a new local one."""
+        """The `ray` module, connected to the cluster joined already, to `address`, or to a new local one."""
         if "ray" in sys.modules and sys.modules["ray"].is_initialized():
             return sys.modules["ray"]
         self.resources.enter_context(environment(NO_REPORTS))
@@ -53,7 +53,7 @@ class RayExecutor(Executor):
 
     @cached_property
     def device(self) -> str:
-        """By the cluster's GPUs: this machine need have none."""
+        """Chosen from the cluster's GPUs; the driver need not have one."""
         has_gpu = self.ray.cluster_resources().get("GPU")
         if self.requested_device in ("auto", "cpu"):
             return "cuda" if has_gpu and self.requested_device == "auto" else "cpu"
@@ -63,7 +63,7 @@ class RayExecutor(Executor):
 
     @property
     def cores(self) -> int:
-        """The most that one task can have."""
+        """The most cores that one task can use: those of the largest node."""
         return int(max(node["Resources"]["CPU"] for node in self._nodes()))
 
     def folder(self, kind: str) -> Path:
@@ -99,11 +99,11 @@ class RayExecutor(Executor):
         return working
 
     def _gpu_gigabytes(self) -> float:
-        """Of one GPU. A cluster's are taken to be alike."""
+        """The memory of one GPU. All GPUs in a cluster are assumed to be the same."""
         return float(self.ray.get(self.ray.remote(num_gpus=1)(_own_gpu_gigabytes).remote()))
 
     def _run(self, tasks: Sequence[Task], monitor: Monitor, logs: Path) -> Results:
-        errors, window = self.ray.exceptions, QUEUED * int(self.ray.cluster_resources().get("CPU", 1))
+        errors, window = self.ray.exceptions, QUEUED_TASKS_PER_CORE * int(self.ray.cluster_resources().get("CPU", 1))
         # Without max_calls, a GPU task would get a new process, and load torch again, each time.
         remote, most_cores = self.ray.remote(max_retries=RETRIES, max_calls=0)(_run_pickled), self.cores
         running: dict[Any, int] = {}

@@ -1,4 +1,4 @@
-"""Options that reject unknown keys, and help with the `name: options` items of a recipe."""
+"""Options that reject unknown keys, and helpers for the `name: options` items of a recipe."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -51,7 +51,7 @@ def span(least: float, most: float) -> Any:
 class Plugin:
     """What all plugins share. The docstring's first line is shown by `augforge plugins`."""
 
-    #: Which hook announces it: augmenter, check, detector, reader or writer. Its base class sets this.
+    #: Which hook registers it: augmenter, check, detector, reader or writer. Its base class sets this.
     plugin_kind: ClassVar[str] = ""
     Options: ClassVar[type[Options]] = Options
     #: Distributions whose versions decide the output. A change in one rebuilds what this plugin made.
@@ -67,7 +67,7 @@ class Plugin:
         self.options = options
 
     def detector_options(self) -> Mapping[str, Any]:
-        """The detector plugins that it uses: by the option that names each, `name` or `{name: options}`."""
+        """The detector plugins that it uses. Maps each option's name to its value, `name` or `{name: options}`."""
         return {}
 
 

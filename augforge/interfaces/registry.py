@@ -1,4 +1,4 @@
-"""Find installed plugins, and take in local ones."""
+"""Find installed plugins, and load local ones."""
 
 import inspect
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ LOCAL = "local"
 
 @dataclass(frozen=True)
 class PluginSpec:
-    """One plugin as a distribution announces it, not yet imported."""
+    """One plugin as a distribution registers it, not yet imported."""
 
     kind: str
     name: str
@@ -59,14 +59,14 @@ class Registry:
             assert entry.dist is not None
             distribution, version = entry.dist.name, entry.dist.version
             try:
-                if not (specs := _announced(entry.load(), distribution, version)):
+                if not (specs := _registered_specs(entry.load(), distribution, version)):
                     raise UserError("it has no @hookimpl function, such as augforge_augmenters.")
                 self.specs += specs
             except Exception as error:
                 cause = error if isinstance(error, UserError) else repr(error)
                 self.broken.append(f"plugin {distribution} {version} ({entry.value}) is broken: {cause}")
         given = [spec for each in local for spec in _local(each)]
-        # A file that is being edited stands in for its installed self.
+        # A local plugin overrides an installed one of the same kind and name.
         taken = {(spec.kind, spec.name) for spec in given}
         self.specs = [spec for spec in self.specs if (spec.kind, spec.name) not in taken] + given
 
@@ -83,7 +83,7 @@ class Registry:
         return matches[0]
 
     def named(self, name: str, kind: str | None = None) -> PluginSpec:
-        """Of any kind. `yolo` is a check, a reader and a writer: without a `kind`, the first in that order."""
+        """Find a plugin of any kind. `yolo` is a check, a reader and a writer: without `kind`, the first wins."""
         found = {spec.kind for spec in self.specs if spec.name == name}
         if not (kinds := [each for each in hooks.KINDS if each in found and kind in (None, each)]):
             hint = suggest(name, [spec.name for spec in self.specs])
@@ -106,7 +106,7 @@ def _kind_of(found: object) -> str:
     return found.plugin_kind if isinstance(found, type) and issubclass(found, Plugin) else ""
 
 
-def _announced(module: object, distribution: str, version: str) -> list[PluginSpec]:
+def _registered_specs(module: object, distribution: str, version: str) -> list[PluginSpec]:
     if (written_for := getattr(module, "AUGFORGE_API", 1)) != hooks.API_VERSION:
         behind = "augforge" if isinstance(written_for, int) and written_for > hooks.API_VERSION else distribution
         raise UserError(
@@ -120,20 +120,20 @@ def _announced(module: object, distribution: str, version: str) -> list[PluginSp
     return [
         PluginSpec(kind, name, target, distribution, version)
         for kind in hooks.KINDS
-        for announced in getattr(manager.hook, f"augforge_{kind}s")()
-        for name, target in announced.items()
+        for registered in getattr(manager.hook, f"augforge_{kind}s")()
+        for name, target in registered.items()
     ]
 
 
 def _local(given: Local) -> list[PluginSpec]:
-    """What a file's hooks announce or, without hooks, each plugin class under its own name."""
+    """The plugins that a file's hooks register or, without hooks, each plugin class under its own name."""
     if isinstance(given, type):
         origin, classes, specs = given.__name__, [given], []
     else:
         origin, module = Path(given).name, load_file(given)
         classes = [each for _, each in inspect.getmembers(module, inspect.isclass)]
         classes = [each for each in classes if each.__module__ == module.__name__]
-        specs = _announced(module, origin, LOCAL)
+        specs = _registered_specs(module, origin, LOCAL)
     specs = specs or [
         PluginSpec(kind, name_of(each), each, origin, LOCAL) for each in classes if (kind := _kind_of(each))
     ]

@@ -37,7 +37,7 @@ def array_text(array: np.ndarray) -> Any:
 class ImageSet:
     """Images to learn from: any dataset or DATA:SPLIT, without its labels, or what an earlier `branch` makes.
 
-    `limit` takes a seeded choice. With `alpha`, a dataset's images are RGBA.
+    `limit` takes a seeded random sample. With `alpha`, a dataset's images are RGBA.
     """
 
     path: str = ""
@@ -54,7 +54,7 @@ class ImageSetOption(Options):
     branch: str | None = None
     """In place of a path, the outputs of an earlier branch."""
     limit: int = Field(default=2000, ge=1)
-    """A seeded choice of at most this many images."""
+    """A seeded random sample of at most this many images."""
 
     @model_validator(mode="before")
     @classmethod
@@ -62,7 +62,7 @@ class ImageSetOption(Options):
         return {"path": value} if isinstance(value, str) else value
 
     @model_validator(mode="after")
-    def _one_place(self) -> Self:
+    def _path_or_branch(self) -> Self:
         if bool(self.path) == bool(self.branch):
             raise ValueError("give a path or a branch")
         return self
@@ -124,9 +124,9 @@ class Training:
 class Trainable(Augmenter, ABC):
     """Mix into any kind of augmenter. A fit is cached by the plugin's code, `fit_options`, the data and the seed."""
 
-    #: How many `training.inputs` it needs. With any, a change to an earlier step fits it again.
+    #: How many `training.inputs` it needs. If above 0, changing an earlier step triggers a refit.
     inputs_wanted: ClassVar[int] = 0
-    #: Whether the fit holds its samples' names. Then renaming a file fits it again.
+    #: Whether the fit holds its samples' names. If so, renaming a file triggers a refit.
     keeps_names: ClassVar[bool] = False
 
     def needs_fit(self) -> bool:
@@ -145,7 +145,7 @@ class Trainable(Augmenter, ABC):
         """Called before any fit starts. Raise OptionError if it cannot learn from this data."""
 
     def image_sets(self) -> Mapping[str, ImageSet]:
-        """Other images to learn from, by name. Checks leave out held-out images that are near them."""
+        """Other images to learn from, by name. Checks leave out held-out near-duplicates of them."""
         return {}
 
     def earlier_fit(self) -> str | None:
@@ -158,7 +158,7 @@ class Trainable(Augmenter, ABC):
 
     @abstractmethod
     def load(self, state: State) -> None:
-        """Take up what `fit` returned. Each worker calls it on a fresh instance."""
+        """Restore the state that `fit` returned. Each worker calls it on a fresh instance."""
 
     def fit_options(self) -> Any:
         """JSON of what the fit depends on. Leave out an option, and changing it does not retrain."""

@@ -29,9 +29,9 @@ class ImagesOptions(Options):
     path: str = Field(min_length=1)
     """Any dataset, or DATA:SPLIT. Its labels are not read."""
     limit: int = Field(default=2000, ge=1)
-    """A seeded choice of at most this many images."""
+    """A seeded random sample of at most this many images."""
     empty: bool = False
-    """Your word that they show no object of any class. Without it, they count as not annotated."""
+    """Declares that the images show no object of any class. Without it, they count as not annotated."""
 
 
 class Images(Trainable, Sampler):
@@ -51,7 +51,7 @@ class Images(Trainable, Sampler):
         return False
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
-        """The pictures themselves are the fit, so the run keeps them and the leak checks know them."""
+        """Store the images themselves as the fit, so that the run keeps them and the leak checks cover them."""
         files, names, ends = bytearray(), list[str](), [0]
         for sample in training.image_sets["outside"]:
             files += encode(sample.image, lossless=False)

@@ -27,7 +27,7 @@ class Subject:
     unfitted: Step
     random: bool
     tolerance: float
-    sample: Path | None = None  # a reader's
+    sample: Path | None = None  # a sample dataset, when the plugin is a reader
 
     @property
     def name(self) -> str:
@@ -42,7 +42,7 @@ class Subject:
         return self.fitted()[0] if self.unfitted.learns else self.unfitted
 
     def fitted(self) -> tuple[Step, Any]:
-        """A step with a new fit, and the instance that made it."""
+        """Fit the step afresh. Returns the fitted step and the plugin instance that was trained."""
         folder, trainer = Path(tempfile.mkdtemp(dir=self.folder.name)), ready(self.unfitted, CLASSES, "cpu")
         scenes, others = ([painted(seed) for seed in range(start, start + 12)] for start in (0, 100))
         if not trainer.reads_labels():
@@ -68,7 +68,7 @@ class Subject:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Output(Sample):
-    """A step that only accepts or rejects is compared by that."""
+    """A sample and whether the step rejected it, so that steps which only filter can be compared too."""
 
     rejected: bool = False
 

@@ -44,7 +44,7 @@ def object_crop(sample: Sample, index: int) -> Sample:
 
 
 def collect_within_memory(samples: Sequence[Sample], cut: Callable[[Sample], list[Sample]], seed: int) -> list[Sample]:
-    """The pictures cut from every sample or, if they would not fit in memory, from a seeded choice."""
+    """The pictures cut from every sample or, if they would not fit in memory, from a seeded random sample."""
     parts, pixels_left = {}, MAX_PIXELS
     for index in np.random.default_rng(seed).permutation(len(samples)).tolist():
         parts[index] = cut(samples[index])

@@ -10,22 +10,22 @@ BUBBLE_SIZES = 0.008, 0.04  # of the frame's side
 
 
 def surface_light(rng: np.random.Generator) -> np.ndarray:
-    """A map of the glow round a sun above the frame, broken into shafts."""
+    """A light map: the glow around a sun above the frame, broken into shafts."""
     x, y = GRID_X - rng.uniform(0, 1), GRID_Y - rng.uniform(-0.35, 0)
     shafts = np.interp(np.arctan2(x, y), np.linspace(-1.6, 1.6, 16), rng.uniform(0.5, 1.3, 16))
     return np.asarray(rng.uniform(0.4, 1.2) * shafts * np.exp(-np.hypot(x, y) / 0.3))[..., None]
 
 
 def caustics(rng: np.random.Generator) -> np.ndarray:
-    """A fine map of a factor on direct light, whose mean is 1. Waves focus it along the folds of a random surface."""
-    net = np.zeros((CAUSTIC_SIDE, CAUSTIC_SIDE), np.float32)
+    """A gain map for direct light, with a mean near 1: bright lines along the zero crossings of smooth noise."""
+    pattern = np.zeros((CAUSTIC_SIDE, CAUSTIC_SIDE), np.float32)
     for cells in rng.integers(7, 16, 2).tolist():
         waves = cv2.resize(
-            rng.standard_normal((cells + 4, cells), np.float32), net.shape, interpolation=cv2.INTER_CUBIC
+            rng.standard_normal((cells + 4, cells), np.float32), pattern.shape, interpolation=cv2.INTER_CUBIC
         )
-        net += np.exp(-5 * np.abs(waves))
-    on_the_bed = np.linspace(0, 1, CAUSTIC_SIDE)[:, None]
-    return np.asarray(1 + rng.uniform(0.2, 0.5) * on_the_bed * (net / net.mean() - 1))[..., None]
+        pattern += np.exp(-5 * np.abs(waves))
+    seabed_weight = np.linspace(0, 1, CAUSTIC_SIDE)[:, None]
+    return np.asarray(1 + rng.uniform(0.2, 0.5) * seabed_weight * (pattern / pattern.mean() - 1))[..., None]
 
 
 def add_particles(image: np.ndarray, rng: np.random.Generator) -> None:
@@ -44,7 +44,7 @@ def add_particles(image: np.ndarray, rng: np.random.Generator) -> None:
 
 
 def add_bubbles(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:
-    """Large enough to hide a small object, so none is drawn in a box."""
+    """Bubbles are large enough to occlude a small object, so they are masked out inside boxes."""
     layer, size = np.zeros(image.shape[:2], np.uint8), np.array(image.shape[1::-1])
     side = np.sqrt(size.prod())
     for _ in range(rng.integers(3, 25)):
@@ -55,7 +55,7 @@ def add_bubbles(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) 
 
 
 def add_captions(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:
-    """Blocks of random characters along the top and the bottom, outside the boxes."""
+    """On-screen text overlays: blocks of random characters along the top and bottom, outside the boxes."""
     layer = np.zeros((CAPTION_SIDE, int(CAPTION_SIDE * rng.uniform(1, 2))), np.uint8)
     pitch = int(rng.integers(14, 26))
     for _ in range(rng.integers(2, 7)):

@@ -48,7 +48,7 @@ class WaterOptions(Options):
     captions: float = Field(default=0, ge=0, le=1)
     """The chance of the rows of figures that a vehicle writes over its video."""
     shot_in: Literal["auto", "air", "water"] = "auto"
-    """A source's own haze and cast are taken off first if it was shot in water. auto judges each frame."""
+    """If a source was shot in water, its own haze and colour cast are removed first. auto decides for each frame."""
     min_contrast: float = Field(default=6, ge=0, le=50)
     """Draw again if an object's structure fades below this many grey levels, RMS. 0 lets objects vanish."""
 

@@ -57,8 +57,8 @@ def weathered(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
     growth = np.clip(noise(rng, (6, 6)) + 2.6 * age - 1.3, 0, 0.9)[..., None]
     crust = np.array([0.5, 0.5, 0.3]) * (1 + 0.15 * noise(rng, (20, 20)))[..., None] * picture[..., 3:]
     picture[..., :3] += growth * (crust - picture[..., :3])
-    turn = rng.uniform(0, 2 * np.pi)
-    shows = U * np.cos(turn) + V * np.sin(turn) + 0.08 * noise(rng, (6, 6)) < 1 - 1.1 * age * rng.random()
+    angle = rng.uniform(0, 2 * np.pi)
+    shows = U * np.cos(angle) + V * np.sin(angle) + 0.08 * noise(rng, (6, 6)) < 1 - 1.1 * age * rng.random()
     return np.asarray(picture * shows[..., None])
 
 

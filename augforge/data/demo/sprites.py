@@ -26,12 +26,12 @@ def cylinder(radius: np.ndarray | float) -> np.ndarray:
 
 
 def posed(picture: np.ndarray, size: float, degrees: float, squash: float = 1) -> np.ndarray:
-    """The sprite turned, flattened and scaled to about `size` pixels, and trimmed to what shows."""
+    """The sprite rotated, flattened and scaled to about `size` pixels, and trimmed to what shows."""
     side = SIDE * 3 // 2
-    turn = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), degrees, 1)
-    turn[:, 2] += (side - SIDE) / 2
+    rotation = cv2.getRotationMatrix2D((SIDE / 2, SIDE / 2), degrees, 1)
+    rotation[:, 2] += (side - SIDE) / 2
     shape = round(1.5 * size), round(1.5 * size * squash)
-    small = cv2.resize(cv2.warpAffine(picture, turn, (side, side)), shape, interpolation=cv2.INTER_AREA)
+    small = cv2.resize(cv2.warpAffine(picture, rotation, (side, side)), shape, interpolation=cv2.INTER_AREA)
     left, top, width, height = cv2.boundingRect((small[..., 3] > 0.12).astype(np.uint8))
     return np.asarray(small[top : top + height, left : left + width])
 

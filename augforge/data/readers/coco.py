@@ -143,15 +143,15 @@ def _annotate(
     problems.left_behind(tree.where(file), left)
 
 
-_EXTRAS = {"segmentation": "outlines", "keypoints": "keypoints", "attributes": "attributes"}
+_EXTRAS = {"segmentation": "masks", "keypoints": "keypoints", "attributes": "attributes"}
 
 
 def _annotation(item: dict[str, Any], names: dict[str, str], options: DatasetOptions, where: Where) -> Annotation:
     if (category := _id(item.get("category_id"))) not in names:
         raise BadFile(f"category {category} has no name.")
-    box, outline = item.get("bbox"), item.get("segmentation")
-    if not box and outline and isinstance(outline, list):
-        points = [number(value) for polygon in outline for value in polygon]
+    box, segmentation = item.get("bbox"), item.get("segmentation")
+    if not box and segmentation and isinstance(segmentation, list):
+        points = [number(value) for polygon in segmentation for value in polygon]
         xs, ys = points[::2] or [0], points[1::2] or [0]
         box = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
     if not isinstance(box, list) or len(box) != 4:
@@ -159,7 +159,7 @@ def _annotation(item: dict[str, Any], names: dict[str, str], options: DatasetOpt
     attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else {}
     # CVAT keeps a box unrotated, with its angle in degrees beside it. A mask's box already holds the mask.
     rotation = degrees(attributes.get("rotation"), options.rotation or "degrees")
-    if outline:
+    if segmentation:
         rotation = 0.0
     elif not rotation:
         rotation = next((degrees(item[key], options.rotation) for key in ANGLE if key in item), 0.0)

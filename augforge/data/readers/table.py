@@ -33,7 +33,7 @@ def _sheets(tree: Tree, columns: Columns) -> dict[str, Sheet]:
 
 
 def detect(tree: Tree) -> bool:
-    # Any table that names the images is theirs; `read` explains a header that it cannot use.
+    # Any table that names images is taken for their labels; `read` explains a header that it cannot use.
     pattern = re.compile(rb"\.(jpe?g|png|webp|tiff?|bmp|hei[cf]|avif)\b|x_?min|\W(w|width|x2|right)\W", re.I)
     return any(pattern.search(tree.data(file, 8192).replace(b"\0", b"")) for file in _files(tree))
 
@@ -91,7 +91,7 @@ def _cell(row: list[str], column: int | None) -> str:
 
 
 def _near(file: str, row: list[str], sheet: Sheet) -> str:
-    """The row's split counts as a folder of its file, so that a name which recurs leads to that split's image."""
+    """Prefix the row's split to the CSV's path, so that a name found in several splits resolves to that split's."""
     return f"{stated}/{file}" if (stated := _cell(row, sheet.split)) else file
 
 
@@ -162,5 +162,5 @@ def _coordinate(cell: str) -> float:
             f'"{cell}" could have a thousands mark or a decimal comma. '
             f"Write {cell.replace(',', '')} or {cell.replace(',', '.')}."
         )
-    # A separator groups thousands if it can be no decimal mark, or if another follows it.
+    # A space or apostrophe is a thousands separator, and so is a comma or point that the other one follows.
     return number(re.sub(r"^(\d{1,3})(?:[\s']|,(?=\d{3}\.)|\.(?=\d{3},))(?=\d{3})", r"\1", cell))

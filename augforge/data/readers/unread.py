@@ -1,4 +1,4 @@
-"""Files that may be labels, and that no reader took."""
+"""Files that may be labels, and that no reader parsed."""
 
 import re
 from collections import defaultdict
@@ -90,7 +90,7 @@ def _advice(tree: Tree, file: str) -> str:
 
 
 def check(tree: Tree, has_labels: bool, problems: Problems) -> None:
-    """Name the files that were passed over. If the dataset has no labels without them, refuse it."""
+    """Warn of label-like files that were not read. Raise if the dataset has no other labels."""
     candidates = tree.annotation_files(*TEXTS, *SPREADSHEETS, *BINARY_LABELS, *OTHER_DATA)
     files = [file for file in candidates if file not in tree.read and _may_be_labels(tree, file)]
     if not has_labels and (files := files or _masks(tree)):

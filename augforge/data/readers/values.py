@@ -73,7 +73,7 @@ def sorted_names(names: Iterable[str]) -> list[str]:
 def mark_unlabelled(
     entries: list[Entry], tree: Tree, options: DatasetOptions, problems: Problems, convention: str = "unknown"
 ) -> list[Entry]:
-    """Settle what it means that these images have no annotation, and say so."""
+    """Mark images without annotations as backgrounds or as not annotated, and note which was chosen."""
     background = (options.unlabelled or convention) == "background"
     for entry in entries:
         entry.annotations = [] if background else None

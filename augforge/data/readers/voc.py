@@ -82,7 +82,7 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
 
 
 def _is_version(name: str, image: str) -> bool:
-    """`a - Copy.xml` is a second opinion on `a.jpg`, whereas `b.xml` and `a_2.xml` have a stale `filename`."""
+    """`a - Copy.xml` is another annotation of `a.jpg`, whereas `b.xml` and `a_2.xml` have a stale `filename`."""
     return re.match(rf"{re.escape(fold(image))}(?![^\W_]|_\d+$)", fold(name)) is not None
 
 
@@ -100,7 +100,7 @@ def _image_of(finder: ImageFinder, file: str, filename: str) -> str | None:
         return (
             finder.find(f"{parent(file)}/{named}" if named == filename.strip() else filename, file) if named else None
         )
-    # Of a.jpg and a.png, the `filename` can at least say which.
+    # If both a.jpg and a.png exist, `filename` picks the extension.
     ending = suffix(named) if fold(stem(named)) == fold(stem(file)) else ".xml"
     return finder.find(file[:-4] + ending, file)
 
@@ -115,7 +115,7 @@ def _annotate(
         left["parts of objects"] += len(item.findall("part"))
         left["`difficult` flags"] += item.findtext("difficult", "").strip() == "1"
         left["attributes"] += item.find("attributes/*") is not None
-        left["outlines"] += item.find("polygon") is not None
+        left["polygons"] += item.find("polygon") is not None
         try:
             if not (name := item.findtext("name", "").strip()):
                 raise BadFile("the object has no <name>.")
@@ -140,7 +140,7 @@ def _rotation_and_crowd(item: Any, options: DatasetOptions) -> tuple[float, bool
 
 
 def _edges(first: float, last: float) -> tuple[float, float]:
-    """VOC counts pixels from 1 and includes both ends. Equal ends are a stray click, and keep no area."""
+    """VOC coordinates are 1-based and inclusive. Equal min and max are a stray click, and get zero area."""
     return first - (first < last), last - (last < first)
 
 
@@ -151,14 +151,16 @@ def _by_image_sets(tree: Tree, entries: dict[str, Entry], problems: Problems) ->
     listed = []
     for file in split_of:
         for line, name in enumerate(lines(tree, file), 1):
-            twins = tree.images_by_stem.get(fold(basename(name))) or tree.images_by_stem.get(fold(stem(name)), [])
-            twins = [image for image in twins if image in entries]
+            matches = tree.images_by_stem.get(fold(basename(name))) or tree.images_by_stem.get(fold(stem(name)), [])
+            matches = [image for image in matches if image in entries]
             # A name may recur in VOC2007 and VOC2012, or in two subfolders.
-            twins = [image for image in twins if fold(image).startswith(fold(file).partition("imagesets")[0])] or twins
-            twins = [image for image in twins if f"/{name}." in f"/{image}"] or twins
-            if name and not twins:
+            matches = [
+                image for image in matches if fold(image).startswith(fold(file).partition("imagesets")[0])
+            ] or matches
+            matches = [image for image in matches if f"/{name}." in f"/{image}"] or matches
+            if name and not matches:
                 problems.warn("missing_image", tree.where(file, line), f'no image "{name}" in the dataset.')
-            listed += [(image, file) for image in twins]
+            listed += [(image, file) for image in matches]
     splits: dict[str, list[str]] = defaultdict(list)
     for image, file in trainval_filling_in(listed):
         if split_of[file] not in splits[image]:

@@ -1,4 +1,4 @@
-"""YOLO as Ultralytics and Roboflow lay it out: `data.yaml`, and twin folders of images and labels."""
+"""YOLO as Ultralytics and Roboflow lay it out: `data.yaml`, and parallel folders of images and labels."""
 
 import posixpath
 import re
@@ -126,10 +126,10 @@ def _entries(config: dict[str, Any], key: str, where: Where) -> list[str]:
 
 
 def _resolve(tree: Tree, entry: str, bases: list[str], problems: Problems) -> list[str]:
-    """The images of a folder or list file. A path from elsewhere is matched by as much of its end as fits."""
+    """The images of a folder or list file. A path from another machine is matched by its longest suffix."""
     written = fold(entry).replace("\\", "/")
     parts = [part for part in written.split("/") if part not in ("", ".", "..")]
-    # The end must keep the word that tells the splits apart, or "val/images" would match a lone "images".
+    # The suffix must include the split's name, or "val/images" would match a lone "images".
     word = max((index for index, part in enumerate(parts) if split_of_folder(part)), default=len(parts) - 1)
     tails = ["/".join(parts[start:]) for start in range(max(word, 0) + 1)]
     for tail in (written, *tails):

@@ -71,7 +71,7 @@ def parse(row: Row, options: DatasetOptions, keypoints: int, left: Counter[str])
     if (largest := max(map(abs, values))) > MAX_RELATIVE:
         raise BadFile(f"{largest:g} looks like pixels. YOLO values are fractions of the image, from 0 to 1.")
     if len(values) > 4:
-        left["outlines"] += 1
+        left["polygons"] += 1
         (x1, y1), (x2, y2) = _points(values).min(axis=0).tolist(), _points(values).max(axis=0).tolist()
         values = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
     return values, rotation

@@ -68,7 +68,7 @@ class Importer:
         self._declare_fields()
 
     def contradicted(self) -> list[str]:
-        """The rows whose very bytes occur again under other labels."""
+        """Ids of the rows whose image has a byte-identical copy with different labels."""
         families = [family for family in self.labels_by_picture.values() if len(family) > 1]
         return [key for family in families for keys in family.values() for key in keys]
 
@@ -99,7 +99,8 @@ class Importer:
             "source": row["source_id"],
             "family": f"{'train' if split == SOURCES else split}: {row['source_id'] or row['id']}",
             "synthetic": bool(trace),
-            "leaked": row["leaked"] or any(each.get("leaked") for each in found.values()),  # as an output's twin
+            "leaked": row["leaked"]
+            or any(each.get("leaked") for each in found.values()),  # or a near-duplicate of an output
             "model_labelled": any(each.get("model_labelled") for _, each in drawn),
         }
         parameters = self._flat({name: each | {"transform": None} for name, each in drawn}, "drawn")
