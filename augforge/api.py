@@ -150,7 +150,7 @@ def load_source(recipe: Recipe, in_memory: Any = None) -> Source:
 def report_problems(source: Source) -> None:
     for problem in source.problems.of("note"):
         say(f"note: {problem}")
-    for severity, outcome in (("error", "their images are skipped"), ("warning", "put right")):
+    for severity, outcome in (("error", "their images are skipped"), ("warning", "put right or left out")):
         if found := source.problems.of(severity):
             kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each.kind for each in found).items())
             say(f"warning: {plural(len(found), 'fault')} in the data, {outcome} ({kinds}). See `augforge inspect`.")

@@ -1,10 +1,11 @@
 """YOLO and Darknet, as people really save them."""
 
 import unicodedata
+from pathlib import Path
 
 import pytest
 
-from helpers import BOX, ROW, ids, labels, only, photo, problems, read, refusal, write, zipped
+from helpers import BOX, ROW, ids, labels, only, photo, problems, read, refusal, write, yolo, zipped
 
 BOTTLE = [("bottle", BOX)]
 
@@ -218,3 +219,13 @@ def test_paths_in_annotations_cannot_lead_outside_the_dataset(tmp_path):
     lists = {"train.txt": f"images/train/a.jpg\n../private/b.jpg\n{tmp_path}/private/b.jpg"}
     one_image(yaml=f"train: train.txt\nval: ../private\ntest: {tmp_path}/private\nnames: [bottle]", **lists)
     assert ids(read()) == {"train": ["images/train/a.jpg"]}
+
+
+def test_an_image_whose_label_file_may_be_misnamed_is_not_a_background():
+    yolo(train=3, val=2)
+    first = sorted(Path("data").glob("labels/train/*.txt"))[0]
+    first.rename(first.with_stem(f"{first.stem} (1)"))
+    sorted(Path("data").glob("labels/val/*.txt"))[0].unlink()
+    splits = read().splits
+    assert [record.boxes is None for record in splits["train"]] == [True, False, False]
+    assert [len(record.boxes) for record in splits["validation"]] == [0, 1]

@@ -77,17 +77,20 @@ class LabelReader:
         names = self.names({row.index for _, row in self.rows})
         left = self._add_boxes(names)
         self._check_owners(owners)
-        # The rule does not hold where backgrounds have empty files, where a whole split has no labels,
-        # or for an image that has a file of its name somewhere else.
+        # The rule does not hold where backgrounds have empty files, where a split has no labels or has some that
+        # no image goes with, or for an image that has a file of its name somewhere else.
         omits_backgrounds &= not any(entry.annotations == [] and not entry.faulty for entry in entries)
         trusted = {entry.split for entry in entries if entry.annotations and omits_backgrounds}
+        orphans = self._orphans(set(owners))
+        folders = {parent(file) for file in orphans}
+        trusted -= {entry.split for file, claims in owners.items() if parent(file) in folders for _, entry in claims}
         strays = {fold(stem(file)) for file in tree.annotation_files(".txt", ".xml", ".json") if file not in tree.read}
         for convention, holds in (("background", True), ("unknown", False)):
             chosen = [
                 each for each in missing if (each.split in trusted and fold(stem(each.id)) not in strays) == holds
             ]
             mark_unlabelled(chosen, tree, self.options, self.problems, convention)
-        self._report_leftovers({image for image, _ in images}, set(owners))
+        self._report_leftovers({image for image, _ in images}, orphans)
         self.problems.left_behind(tree.where(), left)
         return Reading(entries, [names[index] for index in sorted(names)], "cxcywh_relative")
 
@@ -154,12 +157,17 @@ class LabelReader:
                 for _, entry in claims:
                     entry.faulty = True
 
-    def _report_leftovers(self, read: set[str], used: set[str]) -> None:
+    def _orphans(self, used: set[str]) -> list[str]:
+        """Label files without an image, beside those that have one."""
         tree, folders = self.tree, {parent(file) for file in used}
-        for file in tree.annotation_files(".txt"):
-            if file not in tree.read and parent(file) in folders and _STARTS_AS_A_ROW.match(tree.data(file, 64)):
-                self.problems.warn("missing_image", tree.where(file), "no image goes with this label file.")
-                tree.read.add(file)
+        unread = (file for file in tree.annotation_files(".txt") if file not in tree.read and parent(file) in folders)
+        return [file for file in unread if _STARTS_AS_A_ROW.match(tree.data(file, 64))]
+
+    def _report_leftovers(self, read: set[str], orphans: list[str]) -> None:
+        tree = self.tree
+        for file in orphans:
+            self.problems.warn("missing_image", tree.where(file), "no image goes with this label file.")
+            tree.read.add(file)
         if unlisted := [image for image in tree.images if image not in read]:
             message = f"images that no split names are left out ({len(unlisted):,}), such as {unlisted[0]}."
             self.problems.note("not_listed", tree.where(), message)
