@@ -20,6 +20,7 @@ nav:
   - Recipes: recipes.md
   - Augmenters: augmenters.md
   - Paste and water: synthesis.md
+  - Unlabelled footage: footage.md
   - GANs: gans.md
   - Reading the verdict: verdict.md
   - Browsing: browsing.md

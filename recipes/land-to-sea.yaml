@@ -57,7 +57,7 @@ branches:
     count: 1000
     steps:
       - images: {path: "data/deeptrash:train"}
-      - pseudo_label: {learn_from: [water, paste], confidence: 0.3, doubt: 0.2}
+      - pseudo_label: {teacher: ultralytics, learn_from: [water, paste], confidence: 0.3, doubt: 0.2}
 
 # Only the mix is scored. The other branches are there to compare, as further `arms`. To leave them out, and save
 # 20 minutes: --set branches.classical=null --set branches.cyclegan=null --set branches.pseudo=null

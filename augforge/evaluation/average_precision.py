@@ -68,6 +68,11 @@ class Matches:
         )
         return np.stack([table[0], table.mean(axis=0)])
 
+    def ranked(self, label: int) -> tuple[np.ndarray, np.ndarray, int]:
+        """A class's scores, highest first; whether each is a hit at IoU 0.5; and how many objects there are."""
+        curve = self.curves["all"][label]
+        return curve.confidence[curve.counted[0]], curve.hit[0][curve.counted[0]], int(curve.objects.sum())
+
     def found(self, confidence: float) -> np.ndarray:
         """How many of each image's objects are found at IoU 0.5 with at least this confidence."""
         curves = self.curves["all"]

@@ -1,4 +1,4 @@
-"""Small built-in steps. Like a third party's, they import only `augforge.plugin`."""
+"""Built-in steps, and the default teacher. Like a third party's, they import only `augforge.plugin`."""
 
 from augforge.plugin import hookimpl
 
@@ -8,5 +8,10 @@ def augforge_augmenters() -> dict[str, str]:
     return {
         "filter": "augforge.steps.filter:Filter",
         "images": "augforge.steps.images:Images",
-        "pseudo_label": "augforge.steps.pseudo_label:PseudoLabel",
+        "pseudo_label": "augforge.steps.pseudo_label.step:PseudoLabel",
     }
+
+
+@hookimpl
+def augforge_detectors() -> dict[str, str]:
+    return {"dinov2": "augforge.steps.dinov2.detector:Dinov2"}

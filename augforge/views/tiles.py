@@ -29,18 +29,21 @@ class Tiles:
         tile = Image.new("RGB", (self.width, self.height + CAPTION), PAPER)
         tile.paste(Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS), (0, CAPTION))
         pen = ImageDraw.Draw(tile)
+        scores = boxes.column("scores") if boxes else np.empty(0)
+        caption += "" if np.isnan(scores).all() else ", model-labelled"
         pen.text((0, 2), caption if label is None else f"{self.classes[label]} | {caption}", INK, self.font)
         if boxes:
             named: set[int] = set()
-            for (x1, y1, x2, y2), index in zip(
-                boxes.xyxy * scale + (0, CAPTION, 0, CAPTION), boxes.labels.tolist(), strict=True
-            ):
+            corners = boxes.xyxy * scale + (0, CAPTION, 0, CAPTION)
+            for (x1, y1, x2, y2), index, score in zip(corners, boxes.labels.tolist(), scores, strict=True):
                 colour = class_colour(index)
                 pen.rectangle((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
                 # Names would bury a crowded picture, so there each class is named once.
-                if len(self.classes) > 1 and (len(boxes) < 6 or index not in named):
+                words = [self.classes[index][:24].replace("\n", " ")] * (len(self.classes) > 1)
+                words += [] if np.isnan(score) else [f"{score:.2f}"]
+                if words and (len(boxes) < 6 or index not in named):
                     named.add(index)
-                    name = self.classes[index][:24].replace("\n", " ")
+                    name = " ".join(words)
                     at = min(x1, self.width - pen.textlength(name, self.small) - 2), max(y1 - 13, CAPTION)
                     pen.rectangle((at[0] - 1, at[1], at[0] + pen.textlength(name, self.small) + 2, at[1] + 12), colour)
                     pen.text(at, name, "black", self.small)

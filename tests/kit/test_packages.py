@@ -79,7 +79,9 @@ def test_plugins_and_the_example_use_public_names_only():
     used = {
         (node.module, alias.name) for node in nodes for alias in node.names if node.module.split(".")[0] == "augforge"
     }
-    used = {(module, name) for module, name in used if not module.startswith("augforge.checks.")}  # their own parts
+    used = {
+        (module, name) for module, name in used if not module.startswith(("augforge.checks.", "augforge.steps."))
+    }  # their own parts
     assert used
     assert used <= {("augforge.plugin", name) for name in plugin.__all__}
 
@@ -113,9 +115,20 @@ def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is
     assert "left out" in cli("check", "runs/aquarium").stdout
     assert "was left out" in Path("runs/aquarium/report.html").read_text()
     assert 'pip install "augforge[yolo]"' in cli("run", recipe_file(recipe(checks=["yolo"])), status=2).stderr
-    result = cli("run", "aquarium", "--data", "data", "--set", "branches.pasted.steps=[pseudo_label]", "--no-checks")
+    result = cli(
+        "run",
+        "aquarium",
+        "--data",
+        "data",
+        "--set",
+        "branches.pasted.steps=[{pseudo_label: {teacher: ultralytics}}]",
+        "--no-checks",
+    )
     assert 'left out, because of its step "pseudo_label"' in result.stderr
-    assert "needs the yolo extra" in cli("run", recipe_file(recipe("pseudo_label")), status=2).stderr
+    assert (
+        "needs the yolo extra"
+        in cli("run", recipe_file(recipe({"pseudo_label": {"teacher": "ultralytics"}})), status=2).stderr
+    )
 
 
 @pytest.mark.parametrize(("line", "offered"), [("augforge ex", "export"), ("augforge run dee", "deeptrash")])

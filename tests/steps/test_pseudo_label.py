@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import augforge
-from augforge.plugin import Boxes, Detector, Sample, Sampler
-from augforge.steps.pseudo_label import PseudoLabelOptions, confident_boxes
+from augforge.plugin import Boxes, Detector, Matches, Record, Sample, Sampler, decode
+from augforge.steps.pseudo_label.selection import GREY, one_for_each_object, operating_points
 from augforge.testing import conformance
 from augforge.testing.augmenters import SCENES, SEEDS
 from augforge.testing.subject import outputs
-from helpers import pixels, recipe, rows, saved, write, yolo
+from helpers import ROW, pixels, recipe, rows, saved, write, yolo
 
 
 def spots():
@@ -29,7 +29,7 @@ def spots():
     return Spots
 
 
-TestPseudoLabel = conformance("pseudo_label", {"teacher": "spots"}, plugins=[spots()], random=False)
+TestPseudoLabel = conformance("pseudo_label", {"teacher": "spots", "confidence": 0.5}, plugins=[spots()], random=False)
 
 
 def test_the_conformance_cases_reach_both_labelling_and_rejection():
@@ -56,7 +56,7 @@ def test_frames_get_a_trained_detectors_boxes_and_those_it_finds_nothing_in_are_
         image, (x, y, *_) = scene(seed)
         write({f"{seed}.png": saved(image, "PNG"), f"{seed}.txt": f"0 {(x + 12) / 64} {(y + 12) / 64} 0.375 0.375"})
     write({"classes.txt": "buoy"})
-    step = {"pseudo_label": {"size": 64, "steps": 300}}
+    step = {"pseudo_label": {"size": 64, "steps": 300, "confidence": 0.5}}
     branches = {"made": {"count": 12, "steps": ["frames", step]}, "real": {"count": 3, "steps": [step]}}
     imported = "ultralytics" in sys.modules
     run = augforge.run({"data": "data", "branches": branches}, plugins=[Frames], workers=2)
@@ -72,20 +72,69 @@ def test_frames_get_a_trained_detectors_boxes_and_those_it_finds_nothing_in_are_
 
 
 @pytest.mark.parametrize(
-    ("other", "boxes", "doubtful"),
+    ("other", "kept"),
     [
-        ([50, 50, 70, 70, 0.8, 1], 2, False),
-        ([50, 50, 70, 70, 0.3, 0], 1, True),
-        ([50, 50, 70, 70, 0.1, 0], 1, False),
-        ([2, 2, 12, 18, 0.3, 0], 1, False),
-        ([2, 2, 12, 18, 0.3, 1], 1, True),
-        ([0, 0, 40, 40, 0.8, 0], 1, True),
+        ([50, 50, 70, 70, 0], True),
+        ([10, 0, 30, 20, 0], True),  # a neighbour
+        ([2, 2, 8, 8, 1], True),  # something else in front of it
+        ([2, 2, 12, 18, 0], False),  # a part
+        ([0, 0, 40, 40, 0], False),  # it and its surroundings
+        ([1, 1, 21, 21, 1], False),  # a rival class
     ],
 )
-def test_a_frame_is_doubted_for_a_faint_object_or_a_rival_reading(other, boxes, doubtful):
-    found = np.array([[0, 0, 20, 20, 0.9, 0], other])
-    sure, doubted = confident_boxes(Boxes(found[:, :4], found[:, 5], scores=found[:, 4]), PseudoLabelOptions())
-    assert (len(sure), doubted) == (boxes, doubtful)
+def test_no_object_gets_two_boxes(other, kept):
+    found = np.array([[0, 0, 20, 20, 0], other])
+    assert len(one_for_each_object(Boxes(found[:, :4], found[:, 4], scores=[0.9, 0.8]))) == 1 + kept
+
+
+def test_a_common_class_gets_its_own_threshold_and_a_rare_one_the_pooled():
+    def scene(label, hit, miss):
+        truth = Record("", "", "", 100, 100, Boxes([[0, 0, 20, 20]], [label]), None)
+        return truth, Boxes([[0, 0, 20, 20], [50, 50, 70, 70]], [label] * 2, scores=[hit, miss])
+
+    scenes = [scene(0, 0.9, 0.7)] * 600 + [scene(1, 0.3, 0.1)] * 570 + [scene(2, 0.95, 0.85)]
+    first, second, rare, absent = operating_points(Matches(*zip(*scenes, strict=True), 4), 4)
+    assert (first.boxes, first.hits, second.boxes, second.hits) == (600, 600, 570, 570)
+    assert absent.threshold == pytest.approx(0.2) and rare.threshold == pytest.approx(0.2 + 0.7 / 31)
+
+
+def memoriser():
+    class Memoriser(Detector):
+        """Sure of all that it has seen. Otherwise it scores the object 0.4, and two other places 0.3 and 0.01."""
+
+        def fit(self, images, seed, folder):
+            np.save(folder / "seen.npy", [decode(image.read()).sum() for image in images])
+
+        def load(self, folder):
+            self.seen = np.load(folder / "seen.npy")
+
+        def predict(self, images):
+            xyxy = [[10, 10, 30, 30], [25, 20, 50, 36], [60, 0, 70, 10]]
+            return [
+                Boxes(xyxy, [0] * 3, scores=[0.99, 0.9, 0.8] if each.sum() in self.seen else [0.4, 0.3, 0.01])
+                for each in images
+            ]
+
+    return Memoriser
+
+
+def test_thresholds_come_from_unseen_images_and_a_doubtful_object_is_painted_out(capfd):
+    write({f"labels/train/{index}.txt": ROW for index in range(6)}, yolo())
+    write({"a.png": saved(frame := pixels(99), "PNG")}, "site")
+    steps = [{"images": {"path": "site"}}, {"pseudo_label": {"teacher": "memoriser"}}]
+    content = {"data": "data", "images": {"format": "png"}, "branches": {"made": {"count": 1, "steps": steps}}}
+    (row,) = rows(augforge.run(content, plugins=[memoriser()], workers=1))
+    assert (row["objects"]["bbox"], row["objects"]["score"]) == ([[10, 10, 20, 20]], [0.4])
+    expected = frame.copy()
+    expected[20:36, 30:50] = expected[30:36, 25:50] = GREY
+    assert np.array_equal(decode(row["image"]["bytes"]), expected)
+    assert "bottle: precision 1.00, recall 1.00 on 6 objects, at a score of 0.35" in capfd.readouterr().err
+
+
+def test_too_few_images_for_folds_are_refused():
+    yolo(train=2)
+    with pytest.raises(augforge.UserError, match="Label more, or set `confidence`"):
+        augforge.run(recipe({"pseudo_label": {"teacher": "memoriser"}}), plugins=[memoriser()], workers=1)
 
 
 def test_data_without_boxes_is_refused():
@@ -97,7 +146,7 @@ def test_data_without_boxes_is_refused():
 def test_a_teacher_that_finds_nothing_is_named_with_its_remedy():
     yolo(train=2)
     write({"a.png": saved(pixels(), "PNG")}, "site")
-    steps = [{"images": {"path": "site"}}, {"pseudo_label": {"size": 64, "steps": 1}}]
+    steps = [{"images": {"path": "site"}}, {"pseudo_label": {"size": 64, "steps": 1, "confidence": 0.5}}]
     with pytest.raises(augforge.UserError, match=r"found nothing in it\. Give the teacher more `steps`") as caught:
         augforge.run(recipe(*steps), workers=1)
     assert "gentler" not in str(caught.value)

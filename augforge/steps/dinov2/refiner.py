@@ -1,0 +1,88 @@
+"""The second stage, as in R-CNN: it sees each proposal enlarged, tightens its box and estimates its IoU."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchvision.ops import box_iou, generalized_box_iou_loss
+
+from augforge.steps.dinov2.backbone import LAYERS, WIDTH
+from augforge.steps.dinov2.layers import FLIPS, Symmetry, channel_dropout, conv_block, train
+from augforge.steps.dinov2.views import CROP_PATCHES
+
+BATCH = 32
+PROJECTED, CHANNELS = 24, 48
+MIN_IOU_TO_REGRESS = 0.2
+
+
+@dataclass(frozen=True)
+class LabelledCrop:
+    """Boxes are shares of the crop. `truth` is the object that best matches the proposal, at this IoU."""
+
+    features: Tensor
+    proposal: Tensor
+    truth: Tensor
+    iou: float
+
+
+class Refiner(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.project = nn.Linear(len(LAYERS) * WIDTH, PROJECTED)
+        self.stem = conv_block(2 * PROJECTED + 3, CHANNELS)
+        self.body = nn.ModuleList(conv_block(CHANNELS, CHANNELS, dilation) for dilation in (2, 1))
+        self.output = nn.Sequential(
+            *(nn.Conv2d(CHANNELS, 16, 1), nn.SiLU(), nn.Flatten()),
+            *(nn.Linear(16 * CROP_PATCHES**2, 128), nn.SiLU(), nn.Linear(128, 5)),
+        )
+
+    def _inputs(self, features: Tensor, proposals: Tensor) -> Tensor:
+        """Each patch, how it differs from the proposal's middle, and whether it lies in the proposal."""
+        features = channel_dropout(features.float()) if self.training else features.float()
+        at = (torch.arange(CROP_PATCHES, device=features.device) + 0.5) / CROP_PATCHES
+        edges = (16 * (at - proposals[..., None])).sigmoid()
+        across, down = (edges[:, :2] * (1 - edges[:, 2:])).unbind(1)
+        inside = across[:, None] * down[:, :, None]
+        middle = inside * torch.exp(-((at - 0.5) ** 2 + (at[:, None] - 0.5) ** 2) / 0.05)
+        middle = middle / middle.sum((1, 2), keepdim=True)
+
+        def pooled(maps: Tensor) -> Tensor:
+            return torch.einsum("nyx,nyxc->nc", middle, maps)[:, None, None]
+
+        projected, centred = self.project(features), features - features.mean((1, 2), keepdim=True)
+        alike = [3 * F.cosine_similarity(half, pooled(half), dim=3) for half in centred.chunk(2, dim=3)]
+        maps = [projected, projected - pooled(projected), torch.stack([inside, *alike], dim=3)]
+        return torch.cat(maps, dim=3).permute(0, 3, 1, 2)
+
+    def forward(self, inputs: Tensor, proposals: Tensor, symmetry: Symmetry) -> tuple[Tensor, Tensor]:
+        """Quality logits, and boxes under the symmetry."""
+        hidden = self.stem(symmetry.maps(inputs))
+        for block in self.body:
+            hidden = hidden + block(hidden)
+        output = self.output(hidden)
+        return output[:, 0], symmetry.boxes(proposals) + output[:, 1:] * output.new_tensor([-0.1, -0.1, 0.1, 0.1])
+
+    def fit(self, crops: Sequence[LabelledCrop], steps: int) -> None:
+        def loss() -> Tensor:
+            batch = [crops[index] for index in torch.randint(len(crops), (BATCH,)).tolist()]
+            proposals, symmetry = torch.stack([each.proposal for each in batch]), Symmetry.random()
+            inputs = self._inputs(torch.stack([each.features for each in batch]), proposals)
+            logits, boxes = self(inputs, proposals, symmetry)
+            truth = symmetry.boxes(torch.stack([each.truth for each in batch]))
+            before = logits.new_tensor([each.iou for each in batch])
+            after = box_iou(boxes.detach(), truth).diag().nan_to_num() * (before > 0.05)
+            near = before > MIN_IOU_TO_REGRESS
+            regression = generalized_box_iou_loss(boxes[near], truth[near]).sum() / near.sum().clamp(min=1)
+            return F.binary_cross_entropy_with_logits(logits, (2 * after - 0.5).clamp(0, 1)) + 2 * regression
+
+        train(self, loss, steps, 2, "dinov2 refiner")
+
+    @torch.no_grad()
+    def refine(self, features: Tensor, proposals: Tensor) -> tuple[Tensor, Tensor]:
+        """Boxes as shares of their crops, and their quality from 0 to 1."""
+        inputs = self._inputs(features, proposals)
+        logits, boxes = zip(*(self(inputs, proposals, flip) for flip in FLIPS), strict=True)
+        unflipped = [flip.boxes(each) for flip, each in zip(FLIPS, boxes, strict=True)]
+        return torch.stack(unflipped).mean(0), torch.stack(logits).mean(0).sigmoid()

@@ -1,0 +1,69 @@
+"""Which of a teacher's detections become boxes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from augforge.plugin import Boxes, Matches
+
+DUPLICATE_IOU = 0.5
+PART_OVERLAP = 0.8  # intersection over the smaller area, for two boxes of one class
+FALLBACK_THRESHOLD = 0.5
+PRIOR_OBJECTS = 30  # a class with this many labelled objects is halfway from the pooled threshold to its own
+GREY = 114  # the padding that detectors already learn to ignore
+
+
+def one_for_each_object(found: Boxes) -> Boxes:
+    """Without the duplicates, parts and rival classes of more confident boxes. `found` is sorted by score."""
+    found = found[(found.sizes > 0).all(axis=1)]
+    xyxy, areas = found.xyxy, found.sizes.prod(axis=1)
+    kept: list[int] = []
+    for index, box in enumerate(xyxy):
+        sides = np.minimum(xyxy[kept, 2:], box[2:]) - np.maximum(xyxy[kept, :2], box[:2])
+        shared = np.maximum(sides, 0).prod(axis=1)
+        duplicate = shared > DUPLICATE_IOU * (areas[kept] + areas[index] - shared)
+        nested = shared > PART_OVERLAP * np.minimum(areas[kept], areas[index])
+        if not (duplicate | nested & (found.labels[kept] == found.labels[index])).any():
+            kept.append(index)
+    return found[kept]
+
+
+def painted_out(image: np.ndarray, doubtful: Boxes, confident: Boxes) -> np.ndarray:
+    """Export formats have no regions to ignore, so a possible object is hidden. Confident ones stay whole."""
+    hidden = np.zeros(image.shape[:2], bool)
+    for boxes, value in ((doubtful, True), (confident, False)):
+        for left, top, right, bottom in boxes.xyxy.clip(min=0).round().astype(int):
+            hidden[top:bottom, left:right] = value
+    return np.where(hidden[..., None], np.uint8(GREY), image)
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """One class's threshold, and the counts that it gives at IoU 0.5."""
+
+    threshold: float
+    objects: int
+    boxes: int
+    hits: int
+
+
+def operating_points(matches: Matches, class_count: int) -> list[OperatingPoint]:
+    """For each class, the threshold of the best F1, shrunk towards that of all classes together."""
+    ranked = [matches.ranked(label) for label in range(class_count)]
+    scores, hits = (np.concatenate([each[column] for each in ranked]) for column in (0, 1))
+    pooled = _best_f1(scores, hits, sum(each[2] for each in ranked), FALLBACK_THRESHOLD)
+    points = []
+    for scores, hits, objects in ranked:
+        own = _best_f1(scores, hits, objects, pooled)
+        threshold = pooled + (own - pooled) * objects / (objects + PRIOR_OBJECTS)
+        chosen = scores >= threshold
+        points.append(OperatingPoint(threshold, objects, int(chosen.sum()), int(hits[chosen].sum())))
+    return points
+
+
+def _best_f1(scores: np.ndarray, hits: np.ndarray, objects: int, default: float) -> float:
+    if not hits.any():
+        return default
+    order = np.argsort(-scores, kind="stable")
+    best = int((np.cumsum(hits[order]) / (np.arange(1, len(order) + 1) + objects)).argmax())
+    return float(scores[order[best : best + 2]].mean())  # midway to the first detection that is left out

@@ -1,0 +1,170 @@
+"""The step: it fits the teacher, sets its thresholds and labels frames."""
+
+import tempfile
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from augforge.plugin import (
+    Boxes,
+    Detector,
+    Draw,
+    ImageSet,
+    Matches,
+    OptionError,
+    Options,
+    Outline,
+    Record,
+    Sample,
+    Trainable,
+    Training,
+    Transform,
+    decode,
+    digest,
+    plural,
+    predict_checked,
+    save_sample,
+)
+from augforge.steps.pseudo_label.selection import OperatingPoint, one_for_each_object, operating_points, painted_out
+
+DEFAULT_TEACHER, SMALL_DETECTOR = "dinov2", "ultralytics"
+FOLDS = 3
+MOST_SCORED_A_FOLD = 100
+DOUBT_SHARE = 0.75
+TEACHER_FILES = "teacher/"
+BETTER_TEACHER = "Give the teacher more `steps` or more labelled images, or lower `confidence`."
+
+
+class PseudoLabelOptions(Options):
+    teacher: str | dict[str, Any] | None = None
+    """A detector plugin, as `name` or `{name: options}`. The default is dinov2."""
+    confidence: float | None = Field(default=None, gt=0, lt=1)
+    """A detection with this score becomes a box. The default is set for each class by cross-validation."""
+    doubt: float | None = Field(default=None, gt=0, lt=1)
+    """A weaker detection with at least this score is painted out. The default is three quarters of `confidence`."""
+    learn_from: list[str] = []
+    """Earlier branches whose outputs the teacher learns from, beside the training split."""
+    size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)
+    """Short for the teacher ultralytics with this image side."""
+    steps: int | None = Field(default=None, ge=1)
+    """Short for the teacher ultralytics with these optimiser steps."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.doubt and self.confidence and self.doubt > self.confidence:
+            raise ValueError("doubt must not be above confidence")
+        if self.teacher and (self.size or self.steps):
+            raise ValueError("put size and steps under the teacher's name")
+        return self
+
+
+class PseudoLabel(Trainable, Transform):
+    """Gives frames that are not annotated the boxes of a detector trained on the labelled images."""
+
+    Options = PseudoLabelOptions
+    uses_device = True
+    isolated = True
+    adds_fields = ("scores",)
+    example = {"teacher": "dinov2"}
+
+    def detector_options(self) -> dict[str, Any]:
+        options = self.options
+        if options.size or options.steps:
+            return {"teacher": {SMALL_DETECTOR: {"size": options.size, "steps": options.steps}}}
+        return {"teacher": options.teacher or DEFAULT_TEACHER}
+
+    @property
+    def teacher(self) -> Detector:
+        return self.detectors["teacher"]
+
+    def prepare(self, outline: Outline) -> None:
+        if not (outline.has_boxes and outline.labelled.get("train")):
+            raise OptionError("it learns from the training split's boxes, and there are none.")
+        self.teacher.prepare()
+
+    def image_sets(self) -> dict[str, ImageSet]:
+        return {name: ImageSet(branch=name) for name in self.options.learn_from}
+
+    def fit_options(self) -> Any:
+        return [self.teacher.plugin_name, self.teacher.fingerprint(), self.options.confidence is None]
+
+    def fit(self, training: Training) -> Mapping[str, np.ndarray]:
+        """The fit holds each file that the teacher saved as an array of bytes, and the thresholds."""
+        real, others = (
+            [save_sample(each, training.scratch) for each in samples if self.teacher.can_train_on(each.boxes)]
+            for samples in (training.samples, chain(*training.image_sets.values()))
+        )
+        if not any(image.boxes for image in real + others):
+            raise OptionError("every labelled image has a crowd region, which this teacher cannot train on.")
+        seed = training.seed % 2**32
+        state = {}
+        if self.options.confidence is None:
+            points = operating_points(self._out_of_fold(real, others, seed), len(self.classes))
+            training.note(_described(points, self.classes))
+            state["thresholds"] = np.array([point.threshold for point in points])
+        with tempfile.TemporaryDirectory() as name:
+            self.teacher.fit(real + others, seed, folder := Path(name))
+            for path in filter(Path.is_file, folder.rglob("*")):
+                state[TEACHER_FILES + path.relative_to(folder).as_posix()] = np.fromfile(path, np.uint8)
+        return state
+
+    def _out_of_fold(self, real: list[Record], others: list[Record], seed: int) -> Matches:
+        """Each labelled image's detections by a teacher that has not seen it."""
+        if sum(bool(image.boxes) for image in real) < FOLDS:
+            raise OptionError(f"setting thresholds takes {FOLDS} images with boxes. Label more, or set `confidence`.")
+        # Images of the same classes come together, so that the folds share them out.
+        real = sorted(real, key=lambda image: (sorted(set(image.boxes.labels)) if image.boxes else [], image.digest))
+        scored, found = [], []
+        for fold in range(FOLDS):
+            with tempfile.TemporaryDirectory() as name:
+                rest = [image for index, image in enumerate(real) if index % FOLDS != fold]
+                self.teacher.fit(rest + others, seed, Path(name))
+                self.teacher.load(Path(name))
+                for image in sorted(real[fold::FOLDS], key=lambda image: image.digest)[:MOST_SCORED_A_FOLD]:
+                    scored.append(image)
+                    found.append(self._detect(decode(image.read())))
+        return Matches(scored, found, len(self.classes))
+
+    def _detect(self, image: np.ndarray) -> Boxes:
+        return one_for_each_object(predict_checked(self.teacher, [image])[0])
+
+    def load(self, state: Mapping[str, np.ndarray]) -> None:
+        self.folder = tempfile.TemporaryDirectory()  # it lasts as long as the teacher, which may read from it
+        for name, data in state.items():
+            if name.startswith(TEACHER_FILES):
+                path = Path(self.folder.name, name.removeprefix(TEACHER_FILES))
+                path.parent.mkdir(parents=True, exist_ok=True)
+                data.tofile(path)
+        self.teacher.load(Path(self.folder.name))
+        confidence = self.options.confidence
+        self.thresholds = np.full(len(self.classes), confidence) if confidence else state["thresholds"]
+        self.rejected: set[str] = set()  # a redraw often gives the same frame again
+
+    def apply(self, sample: Sample, draw: Draw) -> Sample:
+        if sample.boxes is not None or sample.label is not None:
+            return sample
+        if (key := digest(sample.image.tobytes())) not in self.rejected:
+            found = self._detect(sample.image)
+            scores, thresholds = found.column("scores"), self.thresholds[found.labels]
+            confident = found[scores >= thresholds]
+            doubtful = found[(scores < thresholds) & (scores >= (self.options.doubt or DOUBT_SHARE * thresholds))]
+            if confident:  # an empty frame may be a miss, so it is not taught as a background
+                draw.record(model_labelled=True, painted_out=len(doubtful))
+                return sample.with_image(painted_out(sample.image, doubtful, confident)).with_boxes(confident)
+            self.rejected.add(key)
+        draw.reject("the teacher found nothing in it", BETTER_TEACHER)
+        return sample
+
+
+def _described(points: Sequence[OperatingPoint], classes: Sequence[str]) -> str:
+    lines = [
+        f"  {name}: precision {point.hits / max(point.boxes, 1):.2f}, recall {point.hits / point.objects:.2f} "
+        f"on {plural(point.objects, 'object')}, at a score of {point.threshold:.2f}"
+        for name, point in zip(classes, points, strict=True)
+        if point.objects
+    ]
+    return "\n".join([f"The teacher on labelled images that it had not seen ({FOLDS} folds, IoU 0.5):", *lines])

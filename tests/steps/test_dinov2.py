@@ -1,0 +1,58 @@
+import itertools
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from augforge.plugin import Boxes, Matches, predict_checked, save_sample
+from augforge.steps.dinov2.detector import Dinov2, Dinov2Options
+from augforge.steps.dinov2.layers import Symmetry
+from augforge.steps.dinov2.views import crop, crop_window, side_for, within, zoomed_view
+from augforge.testing import conformance
+from augforge.testing.scenes import CLASSES, painted
+
+TestDinov2 = conformance("dinov2", {"size": 56, "steps": 20})
+
+
+def extent(mask):
+    rows, columns = np.nonzero(mask)
+    return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
+
+
+@pytest.mark.parametrize("choice", itertools.product([False, True], repeat=3))
+def test_a_symmetry_moves_boxes_as_it_moves_features(choice):
+    maps, symmetry = torch.zeros(10, 20), Symmetry(*choice)
+    maps[1:4, 2:7] = 1
+    moved = symmetry.maps(maps)
+    xyxy = symmetry.boxes(torch.tensor([0.1, 0.1, 0.35, 0.4])).numpy() * np.tile(moved.shape[::-1], 2)
+    assert xyxy == pytest.approx(extent(moved.numpy()), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_views_and_crops_keep_the_box_on_its_object(seed):
+    rng = np.random.default_rng(seed)
+    width, height = rng.integers(200, 900, 2)
+    corner = rng.integers(0, 100, 2)
+    box = np.concatenate([corner, corner + rng.integers(30, 100, 2)])
+    image = np.zeros((height, width, 3), np.uint8)
+    image[box[1] : box[3], box[0] : box[2]] = 255
+    view, boxes = zoomed_view(image, Boxes([box], [0]), 224, rng.uniform(0.5, 1.8), rng)
+    assert boxes.xyxy[0] == pytest.approx(extent(view[..., 0] > 127), abs=1.5)
+    picture = crop(image, window := crop_window(box))
+    assert within(window, box) * len(picture) == pytest.approx(extent(picture[..., 0] > 127), abs=1.5)
+
+
+def test_smaller_objects_get_a_larger_image():
+    assert [side_for([size]) for size in (0.5, 0.18, 0.01)] == [224, 336, 448]
+
+
+def test_it_learns_from_eight_images():
+    detector = Dinov2(Dinov2Options(size=140, steps=120))
+    detector.classes = CLASSES
+    detector.fit([save_sample(painted(seed), Path()) for seed in range(8)], 0, Path())
+    detector.load(Path())
+    unseen = [painted(seed) for seed in range(100, 110)]
+    found = predict_checked(detector, [each.image for each in unseen])
+    matches = Matches([save_sample(each, Path()) for each in unseen], found, len(CLASSES))
+    assert np.nanmean(matches.scores(np.ones(10, bool))[0]) > 0.8
