@@ -1,9 +1,10 @@
-"""Load the data that a recipe asks for: read, rename classes, validate, split, limit, and mark leaks."""
+"""Load the data that a recipe asks for: read, rename classes, hide labels, validate, split, limit, and mark leaks."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from augforge.data.hidden_labels import hide_labels, without_labels
 from augforge.data.locate import read_dataset
 from augforge.data.options import DataOptions, DatasetOptions, Part
 from augforge.data.problems import Problems, Where
@@ -17,6 +18,8 @@ from augforge.seeds import derive_seed
 
 Image = TypeVar("Image", Entry, Record)
 EVERY_OTHER_CLASS = "*"
+Readings = list[tuple[str, Reading]]  # each with its dataset's name
+Place = tuple[str, str]  # an image's supplied split, and its id
 
 
 def load(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Sequence[Local] = ()) -> Source:
@@ -29,15 +32,14 @@ def load(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Se
 
 def gather(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Sequence[Local] = ()) -> Source:
     """As `load`, but faults are only recorded."""
-    parts: dict[str, Part] = {split: part for split in SPLITS if (part := getattr(options, split))}
-    limits: dict[Any, int] = {"train": options.limit} if isinstance(options.limit, int) else options.limit or {}
+    parts = options.parts()
     source = Source(options.path or "dataset", "", [], {}, Problems())
     borrowed = {split: part for split, part in parts.items() if not part.path}
     sets: list[tuple[DatasetOptions, dict[str, Part], Any]] = []
     if options.path or in_memory is not None or borrowed or not parts:
         sets.append((options, borrowed, in_memory))
     sets += [(part, {split: part}, None) for split, part in parts.items() if part.path]
-    pixel_range = options.pixel_range  # one for all splits, wherever they come from
+    readings: Readings = []
     for dataset, wanted, memory in sets:
         name = dataset.path or "dataset"
         chosen, reading = read_dataset(dataset, source.problems, memory, plugins=plugins)
@@ -47,22 +49,75 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: 
         _rename_classes(reading, dataset.classes, name)
         kept = [split for split in SPLITS if split not in parts] if dataset is options else []
         reading.entries = _select(reading.entries, wanted, kept, name)
-        if not options.split:  # then the images past the limit need not be opened
-            by_split = {split: [entry for entry in reading.entries if entry.split == split] for split in SPLITS}
-            reading.entries = [
-                entry for split in SPLITS for entry in sample_of(by_split[split], limits.get(split), seed)
-            ]
         if not source.format:
             source.name, source.format = name, chosen
+        readings.append((name, reading))
+    if options.labelled:
+        _fill_hiding_labels(source, readings, options, seed)
+    else:
+        _fill(source, readings, options, seed)
+    mark_groups(source, options.split)
+    return source
+
+
+def _fill(source: Source, readings: Readings, options: DataOptions, seed: int) -> None:
+    if not options.split:  # then the images past the limit need not be opened
+        for _, reading in readings:
+            reading.entries = _limited(reading.entries, options, seed)
+    _validate(source, readings, options)
+    source.splits = _new_splits(source, options, seed)
+
+
+def _fill_hiding_labels(source: Source, readings: Readings, options: DataOptions, seed: int) -> None:
+    entries = {(entry.split, entry.id): entry for _, reading in readings for entry in reading.entries}
+    places = _places_without_labels(source, readings, options, seed)
+    annotated = [entries[place] for place in places.get("train", ()) if entries[place].annotated]
+    visible = {(entry.split, entry.id) for entry in sample_of(annotated, options.labelled, seed)}
+    visible |= {place for split, members in places.items() if split != "train" for place in members}
+    for _, reading in readings:
+        hide_labels(reading, visible, source.problems)
+        if not options.split:
+            reading.entries = _limited(reading.entries, options, seed)
+    _validate(source, readings, options)
+    sound = {(split, record.id): record for split, records in source.splits.items() for record in records}
+    splits = {split: [sound[place] for place in members if place in sound] for split, members in places.items()}
+    source.splits = {split: records for split, records in splits.items() if records}
+
+
+def _places_without_labels(
+    source: Source, readings: Readings, options: DataOptions, seed: int
+) -> dict[str, list[Place]]:
+    """Each split's images. Which labels are hidden depends on the splits, so new ones are made from no label at all."""
+    if not options.split:
+        entries = _limited([entry for _, reading in readings for entry in reading.entries], options, seed)
+        return {split: [(split, entry.id) for entry in entries if entry.split == split] for split in SPLITS}
+    blind = Source(source.name, source.format, [], {}, Problems())
+    bare = [(name, replace(each, entries=list(map(without_labels, each.entries)))) for name, each in readings]
+    _validate(blind, bare, options)
+    places = {record: (split, record.id) for split, records in blind.splits.items() for record in records}
+    made = _new_splits(replace(blind, problems=source.problems), options, seed)
+    return {split: [places[record] for record in records] for split, records in made.items()}
+
+
+def _limited(entries: list[Entry], options: DataOptions, seed: int) -> list[Entry]:
+    by_split = {split: [entry for entry in entries if entry.split == split] for split in SPLITS}
+    return [entry for split in SPLITS for entry in sample_of(by_split[split], options.limit_of(split), seed)]
+
+
+def _validate(source: Source, readings: Readings, options: DataOptions) -> None:
+    pixel_range = options.pixel_range  # one for all splits, wherever they come from
+    for name, reading in readings:
         reading.pixel_range = reading.pixel_range or pixel_range
         _merge(source, reading, validate(reading, source.problems, name), name)
         pixel_range = pixel_range or reading.pixel_range
     source.splits = {split: source.splits[split] for split in SPLITS if split in source.splits}
-    if options.split:
-        made = resplit(source, options.split, seed, parts)
-        source.splits = {split: sample_of(records, limits.get(split), seed) for split, records in made.items()}
-    mark_groups(source, options.split)
-    return source
+
+
+def _new_splits(source: Source, options: DataOptions, seed: int) -> dict[str, list[Record]]:
+    if not options.split:
+        return source.splits
+    made = resplit(source, options.split, seed, options.parts())
+    return {split: sample_of(records, options.limit_of(split), seed) for split, records in made.items()}
 
 
 def sample_of(items: Sequence[Image], limit: int | None, seed: int) -> list[Image]:

@@ -3,7 +3,7 @@
 import unicodedata
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
@@ -116,12 +116,22 @@ class DataOptions(DatasetOptions):
     """Pool the images, and make new splits that do not leak."""
     limit: PositiveInt | dict[Split, PositiveInt] | None = None
     """A seeded choice of this many training images, or a number for each split."""
+    labelled: PositiveInt | None = None
+    """For experiments: a seeded choice of this many training images keep their labels. The rest are not annotated."""
     on_error: Literal["stop", "skip"] = "stop"
     """skip leaves out, and records, images that have a fault."""
 
+    def parts(self) -> dict[str, Part]:
+        """The splits that have options of their own."""
+        return {split: part for split in get_args(Split) if (part := getattr(self, split))}
+
+    def limit_of(self, split: str) -> int | None:
+        limits: dict[Any, int] = {"train": self.limit} if isinstance(self.limit, int) else self.limit or {}
+        return limits.get(split)
+
     def local_paths(self) -> list[Path]:
         """The files and folders on this machine that the data is read from."""
-        parts = [part for part in (self, self.train, self.validation, self.test) if part]
+        parts = [self, *self.parts().values()]
         paths = [Path(part.path).expanduser().resolve() for part in parts if part.path]
         return [path for path in paths if path.exists()]
 

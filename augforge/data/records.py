@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from augforge.boxes import Boxes
-from augforge.data.problems import Problems, Where
+from augforge.data.problems import Problem, Problems, Where
 from augforge.data.provenance import Provenance
 from augforge.errors import UserError
 from augforge.seeds import digest, fingerprint
@@ -42,6 +42,12 @@ class Entry:
     columns: dict[str, Any] = field(default_factory=dict)
     faulty: bool = False
     provenance: Provenance | None = None  # if it is a run's row
+    faults: tuple[Problem, ...] = ()  # the errors that made it faulty
+
+    @property
+    def annotated(self) -> bool:
+        """A label with a fault counts, so that what a label says never decides this."""
+        return self.annotations is not None or self.label is not None or self.faulty
 
     def add(self, annotation: Annotation) -> None:
         self.annotations = self.annotations or []
@@ -50,7 +56,11 @@ class Entry:
     def fail(self, problems: Problems, kind: str, where: Where, message: str) -> None:
         """An image with one bad label goes whole: keeping its other boxes would leave an object unlabelled."""
         problems.error(kind, where, message)
-        self.faulty = True
+        self.blame(problems[-1])
+
+    def blame(self, fault: Problem) -> None:
+        """As `fail`, for an error that has been reported already."""
+        self.faulty, self.faults = True, (*self.faults, fault)
 
 
 @dataclass
@@ -83,6 +93,11 @@ class Record:
     group: str = ""  # the same for near-duplicates and for what `split:` ties together
     leaked: bool = False
     provenance: Provenance | None = None  # if it is a run's row
+
+    @property
+    def annotated(self) -> bool:
+        """Whether it has boxes or a label, or is a known background."""
+        return self.boxes is not None or self.label is not None
 
     @property
     def original_id(self) -> str:

@@ -90,7 +90,7 @@ def _one_group_each(source: Source, groups: list[list[Record]], shares: dict[str
         source.problems.note("too_few_groups", Where(source.name), message)
 
     def size(group: list[Record]) -> tuple[int, int]:
-        return sum(record.boxes is not None or record.label is not None for record in group), len(group)
+        return sum(record.annotated for record in group), len(group)
 
     return dict(zip(shares, sorted(groups, key=size, reverse=True), strict=False))
 

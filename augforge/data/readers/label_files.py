@@ -155,7 +155,7 @@ class LabelReader:
                 message = f"it could label {' or '.join(images)}, which differ. Rename or remove one of them."
                 self.problems.error("ambiguous_image", self.tree.where(file), message)
                 for _, entry in claims:
-                    entry.faulty = True
+                    entry.blame(self.problems[-1])
 
     def _orphans(self, used: set[str]) -> list[str]:
         """Label files without an image, beside those that have one."""

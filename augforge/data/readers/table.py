@@ -119,7 +119,7 @@ def _read_row(
     except BadFile as error:
         problems.error("bad_label", where, str(error))
         if not row[sheet.image] and found:  # probably one of its boxes, as under a merged cell
-            next(reversed(found.values())).entry.faulty = True
+            next(reversed(found.values())).entry.blame(problems[-1])
         return
     if not image:
         problems.warn("missing_image", where, f'no image "{row[sheet.image]}" in the dataset.')

@@ -66,8 +66,9 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
         if fold(stem(file)) == fold(stem(image)):
             named_after.add(image)
         entry = tree.entry(image, split_of_path(image) or split_of_path(file))
-        entry.faulty = root is None
-        if root is not None:
+        if root is None:
+            entry.blame(problems[-1])
+        else:
             _annotate(entry, root, tree.where(file), options, problems, left)
         claims.append(Claim(file, entry))
     found = {entry.path.removeprefix(tree.path("")): entry for entry in reconcile(tree, claims)}
