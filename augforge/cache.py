@@ -17,6 +17,7 @@ KINDS = {
     "features": "features of images",
     "fits": "what steps learnt",
     "fitting": "checkpoints of unfinished fits",
+    "frames": "frames of the videos that branches start from",
     "hub": "weights from the Hub",
     "mongodb": "FiftyOne's database",
     "plugins": "what other packages keep",
@@ -98,9 +99,9 @@ def _checksums(folder: Path) -> dict[str, str]:
     files = files_within(folder)
     if folder.parent.name == "archives":  # too large to read twice on every command
         return {name: f"{each.st_size} bytes at {each.st_mtime_ns}" for name, each in files.items()}
-    return {name: _sha256(folder / name) for name in files}
+    return {name: file_digest(folder / name) for name in files}
 
 
-def _sha256(path: Path) -> str:
+def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -30,6 +30,7 @@ def megabytes():
 for count in (1886, MILLION):
     source = Source("made up", "", ["plastic"], {"train": list(map(record, range(count)))}, Problems())
     before, start = megabytes(), time.perf_counter()
-    shards = Planner(recipe, source, "cpu").plan()
+    starts = {branch.name: source.splits["train"] for branch in recipe.branches}
+    shards = Planner(recipe, source, starts, "cpu").plan()
     seconds, added = time.perf_counter() - start, megabytes() - before
     print(f"{count:,} sources: {len(shards):,} shards in {seconds:.1f} s, adding {added:,.0f} MB to {before:,.0f}")

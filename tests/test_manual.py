@@ -87,7 +87,9 @@ def test_every_example_runs(monkeypatch, one_executor):
     make_what_the_manual_names()
     monkeypatch.setattr("augforge.data.demo.demo_folder", lambda: Path("my-data").resolve())
     monkeypatch.setattr("augforge.views.fiftyone.show_run", lambda run, port, announce: None)
-    monkeypatch.setattr("augforge.recipe.load.Branch", lambda *given: Branch(*given[:2], 1, given[3] and 4))
+    monkeypatch.setattr(
+        "augforge.recipe.load.Branch", lambda *given, **rest: Branch(*given[:2], 1, given[3] and 4, **rest)
+    )
     monkeypatch.setattr("augforge_gan.options.TrainConfig.total", lambda self, pictures: 1)
     monkeypatch.setattr("augforge_gan.trainer._refuse_failure", lambda *given: None)
     monkeypatch.setattr("augforge_paste.step.sam_masks", lambda crops, device: box_masks(crops))

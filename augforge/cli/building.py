@@ -76,6 +76,8 @@ def run(
 
 
 def _show_counts(finished: "StoredRun") -> None:
+    from augforge.data.footage import describe_left_out
+
     manifest = finished.manifest
     columns = ("rows", "boxes", "boxes_clipped", "boxes_dropped", "redrawn", "rejected", "skipped")
     rows = [[f"train/{name}", *(counts[key] for key in columns)] for name, counts in manifest["branches"].items()]
@@ -85,6 +87,8 @@ def _show_counts(finished: "StoredRun") -> None:
     for name, counts in manifest["branches"].items():
         if counts["unchanged"]:
             show(f"{name}: {plural(counts['unchanged'], 'output')} equal to the source, as no transform changed it.")
+        if left_out := describe_left_out(counts.get("left_out", {})):
+            show(f"{name}: left out {left_out}, so that the held-out set stays whole.")
     for step, folder in manifest["fits"].items():
         show(f"{step}: its fit is in {finished.path / folder}")
     if manifest["skipped"]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -48,11 +48,17 @@ def mark_leaks(held_out: Sequence[Record], seen: Sequence[Record]) -> None:
         record.leaked |= near
 
 
-def mark_groups(source: Source, options: SplitOptions | None) -> None:
-    """Set each record's `group`, and `leaked` on held-out records that have a near-duplicate in train."""
+def mark_groups(source: Source, options: SplitOptions | None, withheld: Container[Record] = ()) -> None:
+    """Set each record's `group`, and `leaked` on held-out records that have a near-duplicate in train.
+
+    Nothing learns from the `withheld` training images, so they leak nothing.
+    """
     records = source.records()
     in_train = np.arange(len(records)) < len(source.splits.get("train", ()))
-    groups, touches = find_copies(records, in_train)
+    # A run has decided already whether its unannotated rows leak.
+    is_run = all(record.provenance for record in records)
+    can_leak = [record not in withheld and (record.annotated or not is_run) for record in records]
+    groups, touches = find_copies(records, in_train & np.array(can_leak, bool))
     touches |= np.array(
         [
             # A new split has a new train to leak from.

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from augforge.data.records import Record, Source
 from augforge.data.tree import basename, fold, split_of_folder, stem
 
+_CONTAINERS = ("mp4", "mov", "avi", "mkv", "webm", "m4v", "mpg", "mpeg", "wmv", "mts", "m2ts", "flv", "3gp")
+VIDEO_SUFFIXES = tuple(f".{each}" for each in _CONTAINERS)
 _GAP = r"[_\-. ]"
-_CONTAINER = r"(?:mp4|mov|avi|mkv|webm|m4v|mpe?g|wmv|mts|m2ts|flv|3gp)"
+_CONTAINER = f"(?:{'|'.join(_CONTAINERS)})"
 # No letter may come before the word: a `wireframe_3` is no frame.
 _FRAME = re.compile(rf"(.*?){_GAP}*(?<![a-z])(?:key)?(?:frame|frm){_GAP}*\d", re.I)
 _CAMEL_CASE_FRAME = re.compile(r"(.+[a-z])Frame\d")

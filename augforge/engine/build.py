@@ -11,6 +11,7 @@ from augforge.engine.folder import RunFolder, read_manifest
 from augforge.engine.plan import Planner, library_versions
 from augforge.engine.requirements import requirements_of
 from augforge.engine.shard import COUNTS, Shard, ShardSummary, build_shard, read_summary
+from augforge.engine.shares import rows_for_shares
 from augforge.engine.table import FORMAT_VERSION, SOURCES
 from augforge.errors import UserError, plural
 from augforge.execution.executor import Executor, Task
@@ -42,13 +43,15 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
 
 def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any]) -> None:
     executor = fitter.executor
-    executor.require(partial(requirements_of, fitter.recipe.steps, [fitter.source, *fitter.outside.values()]))
+    read = [fitter.source, *fitter.outside.values(), *fitter.sources.footage.values()]
+    executor.require(partial(requirements_of, fitter.recipe.steps, read))
     recipe, source = fitter.fitted(), fitter.source
-    planner = Planner(recipe, source, fitter.device)
+    planner = Planner(recipe, source, fitter.sources.by_branch(), fitter.device)
     folder.adopt_shards()
     built = _complete(planner.plan(), folder, executor)
     for branch in recipe.branches:
-        built += _top_up(branch, built, planner, folder, executor)
+        built += [] if branch.share else _top_up(branch, built, planner, folder, executor)
+    built += _shared(built, planner, folder, executor)
     order = {branch.name: index for index, branch in enumerate(recipe.branches)}
     built.sort(key=lambda each: (each[0].split, order.get(each[0].branch.name, 0)))
     filled = [shard for shard, summary in built if summary.counts["rows"]]
@@ -85,7 +88,7 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any]) -> None:
         "files": files,
         "source_files": source_files,
         "splits": splits,
-        "branches": {branch.name: _total(built, "train", branch) for branch in recipe.branches},
+        "branches": {branch.name: _branch_counts(built, branch, fitter) for branch in recipe.branches},
         "fits": {
             dotted(step.at): folder.keep_fit(step.name, step.fit, step.fit_content) for step in recipe.steps if step.fit
         },
@@ -126,7 +129,7 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, e
         tried, short = counts["rows"] + counts["skipped"], (branch.count or 1) - counts["rows"]
         if short <= 0:
             return extra
-        if not branch.count or (not counts["rows"] and tried >= len(planner.source.splits["train"])):
+        if not branch.count or (not counts["rows"] and tried >= len(planner.starts[branch.name])):
             break
         extra += _complete(planner.outputs(branch, tried, tried + short), folder, executor)
     reason = next(each["reason"] for shard, summary in built if shard.branch is branch for each in summary.skipped)
@@ -134,6 +137,29 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, e
         f"{planner.recipe.document.locate(('branches', branch.name))}: only {counts['rows']:,} of {tried:,} outputs "
         f"could be made: {reason}"
     )
+
+
+def _shared(built: Built, planner: Planner, folder: RunFolder, executor: Executor) -> Built:
+    """The branches with a `share`. They come last, as steps may reject some of the others' outputs."""
+    branches = [branch for branch in planner.recipe.branches if branch.share]
+    if not branches:
+        return []
+    others = [summary for shard, summary in built if shard.split == "train"]
+    # A trainer passes over the rows that are not annotated, unless the data has no labels at all.
+    is_labelled = planner.source.has_boxes or planner.source.has_labels
+    rows = rows_for_shares(
+        {branch.name: branch.share or 0 for branch in branches},
+        {name: len(records) for name, records in planner.starts.items()},
+        sum(summary.annotated if is_labelled else summary.counts["rows"] for summary in others),
+    )
+    shards = [shard for branch in branches for shard in planner.outputs(branch, 0, rows[branch.name])]
+    made = _complete(shards, folder, executor)
+    return made + [each for branch in branches for each in _top_up(branch, made, planner, folder, executor)]
+
+
+def _branch_counts(built: Built, branch: Branch, fitter: Fitter) -> dict[str, Any]:
+    counts, left_out = _total(built, "train", branch), fitter.sources.left_out(branch)
+    return {**counts, "left_out": left_out} if branch.source or any(left_out.values()) else counts
 
 
 def _total(built: Built, split: str, branch: Branch | None = None) -> dict[str, int]:

@@ -1,11 +1,13 @@
 """Give each trainable step its fit. Fits that do not depend on each other run side by side."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
 from augforge.data.records import Record, Source
 from augforge.data.unlabelled import outside_images
+from augforge.engine.branch_sources import BranchSources
 from augforge.engine.calling import ready
 from augforge.engine.fit_folder import adopt_fit, content_of, kept_fit, seen_by
 from augforge.engine.fit_task import Fit, blaming
@@ -24,12 +26,20 @@ from augforge.recipe.steps import Branch, Step
 class Fitter:
     """Making one finds all that the steps need, so that nothing is refused after a long fit.
 
-    `kept` is a run's own folder of fits.
+    `kept` is a run's own folder of fits. `held_out` are the images to be scored, where the source lacks them.
     """
 
-    def __init__(self, recipe: Recipe, source: Source, executor: Executor, kept: Path | None = None) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        source: Source,
+        executor: Executor,
+        kept: Path | None = None,
+        held_out: Sequence[Record] = (),
+    ) -> None:
         self.recipe, self.source, self.executor, self.kept = recipe, source, executor, kept
-        self.training = next(iter(source.splits.values()))
+        self.sources = BranchSources(recipe, source, held_out)
+        self.training = self.sources.training
         self.outside: dict[ImageSet, Source] = {}
         self.done: dict[Place, Step] = {}  # the steps that have their fits
         # Asking for the device loads torch, which a recipe without such a step is spared.
@@ -125,7 +135,9 @@ class Fitter:
         branches = {each.name: self._with_fits(each) for each in self.recipe.branches if each.name in names}
         before = self._with_fits(before) if step.plugin.inputs_wanted else Branch(before.name)
         settings = settings_for(self.recipe, self.source, self.device)
-        return Fit(step, before, ImageSets(self.training, settings, outside, branches), self.recipe.document)
+        starts = self.sources.by_branch()
+        own = {each.name: starts[each.name] for each in (before, *branches.values()) if each.source or each.share}
+        return Fit(step, before, ImageSets(self.training, settings, outside, branches, own), self.recipe.document)
 
     def _entry(self, fit: Fit) -> CacheEntry:
         dependencies = fit.dependencies()

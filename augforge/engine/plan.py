@@ -1,6 +1,6 @@
 """Expand a recipe into shards, each named by all that its bytes depend on."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import repeat
@@ -11,7 +11,7 @@ import PIL
 
 from augforge.boxes import OPTIONAL_FIELDS
 from augforge.code_digest import module_digest
-from augforge.data.records import Source
+from augforge.data.records import Record, Source
 from augforge.engine.pipeline import NO_SOURCE, Settings
 from augforge.engine.shard import Shard, Work
 from augforge.engine.table import SOURCES, Layout
@@ -36,8 +36,10 @@ def settings_for(recipe: Recipe, source: Source, device: str) -> Settings:
 
 
 class Planner:
-    def __init__(self, recipe: Recipe, source: Source, device: str) -> None:
-        self.recipe, self.source = recipe, source
+    """`starts` are the images that each branch starts from, by its name."""
+
+    def __init__(self, recipe: Recipe, source: Source, starts: Mapping[str, list[Record]], device: str) -> None:
+        self.recipe, self.source, self.starts = recipe, source, starts
         labelled = source.has_labels or any(branch.sampled for branch in recipe.branches)  # as an object crop is
         present = {field for record in source.records() if record.boxes for field in record.boxes.columns()}
         present |= {field for step in recipe.steps for field in step.plugin.adds_fields}
@@ -49,11 +51,12 @@ class Planner:
         self.original = next((each for each in recipe.branches if each == Branch(each.name)), None)
 
     def plan(self) -> list[Shard]:
-        sources = len(self.source.splits["train"])
+        """All but the branches with a `share`, whose size follows from the others' rows."""
         shards = [
             shard
             for branch in self.recipe.branches
-            for shard in self.outputs(branch, 0, branch.count or branch.copies * sources)
+            if not branch.share
+            for shard in self.outputs(branch, 0, branch.count or branch.copies * len(self.starts[branch.name]))
         ]
         for split, records in self.source.splits.items():
             if split != "train" or not self.original:
@@ -67,7 +70,7 @@ class Planner:
             starts = range(start, stop, SHARD_OUTPUTS)
             stretches = [(NO_SOURCE, range(each, min(each + SHARD_OUTPUTS, stop))) for each in starts]
             return list(self._shards("train", branch, stretches))
-        records = self.source.splits["train"]
+        records = self.starts[branch.name]
         count = len(records)
         turns: Sequence[int] = range(count)
         if start % count or stop % count:

@@ -58,6 +58,7 @@ class ShardSummary:
 
     counts: dict[str, int] = field(default_factory=lambda: dict.fromkeys(COUNTS, 0))
     skipped: list[dict[str, Any]] = field(default_factory=list)
+    annotated: int = 0  # rows
 
     def add(self, **counts: int) -> None:
         self.counts = {name: total + counts.get(name, 0) for name, total in self.counts.items()}
@@ -96,6 +97,7 @@ def build_shard(shard: Shard, folder: Path, device: str) -> ShardSummary:
         for row in _augmented_rows(shard, summary) if shard.branch.steps else _plain_rows(shard):
             objects = row["objects"] or {"bbox": ()}
             summary.add(rows=1, boxes=len(objects["bbox"]) - sum(objects.get("iscrowd", ())))
+            summary.annotated += row["objects"] is not None or row["label"] is not None
             rows.append(row)
             size += len(row["image"]["bytes"])
             if size >= ROW_GROUP_BYTES:

@@ -93,11 +93,18 @@ def _experiment(dataset: RunDataset, held_out: list[Record], options: Comparison
     def union(branches: list[str]) -> list[Record]:
         return [record for branch in dict.fromkeys(branches) for record in dataset.branches[branch]]
 
-    arms = {BASELINE: union(options.baseline) if options.baseline else dataset.sources}
+    def unrepeated(branch: str) -> list[Record]:
+        """`share` weighs a branch against those of the other arm, so the baseline has each of its images once."""
+        records, stored = dataset.branches[branch], dataset.run.manifest["recipe"]["branches"][branch]
+        return list({(each.id, each.digest): each for each in records}.values()) if "share" in stored else records
+
+    chosen = [record for branch in dict.fromkeys(options.baseline or ()) for record in unrepeated(branch)]
+    arms = {BASELINE: chosen if options.baseline else dataset.sources}
     arms |= {name: union(branches) for name, branches in (options.arms or {"augmented": dataset.run.branches}).items()}
     # The run has marked near-duplicates of its sources. An output can be one too, though its source is not.
     # Names are left out: an output shares its source's, and was compared under it when the run was built.
-    seen = {record.digest: replace(record, id="") for records in arms.values() for record in records}
+    # No arm trains on a row that is not annotated.
+    seen = {each.digest: replace(each, id="") for records in arms.values() for each in records if each.annotated}
     mark_leaks(held_out, [*seen.values(), *dataset.fitted_on])
     # In an order of content, so that names and branches do not change a training.
     arms = {arm: sorted(records, key=lambda each: str(each.labelled_image())) for arm, records in arms.items()}

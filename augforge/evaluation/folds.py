@@ -37,5 +37,5 @@ def fold_runs(dataset: RunDataset, folds: int) -> Iterator[tuple[StoredRun, list
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         folder = RunFolder(dataset.folder / f"fold-{name}")
         with folder.locked():
-            build(Fitter(recipe, source, run.executor), folder, {})
+            build(Fitter(recipe, source, run.executor, held_out=held_out), folder, {})
         yield StoredRun(folder.path).for_checks(run.executor, run.plugins), held_out

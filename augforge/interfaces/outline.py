@@ -4,6 +4,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from augforge.errors import OptionError, suggest
+
+
+def class_indices(names: Sequence[str], classes: Sequence[str]) -> list[int]:
+    """The numbers of the classes that an option called `classes` names. Raises OptionError for an unknown one."""
+    for name in names:
+        if name not in classes:
+            raise OptionError(f'no class "{name}".{suggest(name, classes)}', ("classes",))
+    return sorted({classes.index(name) for name in names})
+
 
 @dataclass(frozen=True)
 class Outline:

@@ -100,13 +100,7 @@ class Recipe:
         return {
             "seed": self.seed,
             "data": self.data.model_dump(mode="json", exclude_defaults=True),
-            "branches": {
-                branch.name: {
-                    **({"count": branch.count} if branch.count else {"copies": branch.copies}),
-                    "steps": [step.resolved() for step in branch.steps],
-                }
-                for branch in self.branches
-            },
+            "branches": {branch.name: branch.resolved() for branch in self.branches},
             "checks": [check.resolved() for check in self.checks],
             "boxes": self.boxes.model_dump(),
             "images": self.images.model_dump(),
@@ -139,9 +133,15 @@ def load_recipe(
             _steps(each.steps, "augmenter", ("branches", name, "steps"), registry, faults),
             each.copies or 1,
             each.count,
+            source=each.source,
+            share=each.share,
         )
         for name, each in schema.branches.items()
     )
+    for branch in branches:
+        with faults.at(("branches", branch.name, "source" if branch.source else "share")):
+            if branch.sampled and (branch.source or branch.share):
+                raise OptionError(f'"{branch.steps[0].name}" makes its own images, so give the branch only a `count`.')
     checks = _steps(schema.checks, "check", ("checks",), registry, faults)
     for index, check in enumerate(checks):
         with faults.at(check.at):

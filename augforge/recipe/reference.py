@@ -91,6 +91,7 @@ def recipe_schema(specs: Sequence[PluginSpec]) -> dict[str, Any]:
         named = {"type": "object", "properties": plugins, "additionalProperties": False, "maxProperties": 1}
         holder["properties"][key]["anyOf"][0]["items"] = {"anyOf": [{"enum": list(plugins)}, named]}
     # A bare path stands for a dataset's options, and nothing for a mapping that is all defaults.
-    for name, short in (("DataOptions", {"type": "string"}), ("Part", {"type": "string"}), ("BranchSchema", NOTHING)):
+    paths = {name: {"type": "string"} for name in ("DataOptions", "Part", "SourceOptions")}
+    for name, short in (paths | {"BranchSchema": NOTHING}).items():
         definitions[name] = {"anyOf": [short, definitions[name]]}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": "augforge recipe"}

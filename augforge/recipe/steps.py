@@ -9,6 +9,7 @@ from augforge.code_digest import version_of
 from augforge.errors import Place
 from augforge.interfaces.augmenter import Sampler
 from augforge.interfaces.training import Trainable
+from augforge.recipe.schema import SourceOptions
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,16 @@ class Branch:
     steps: tuple[Step, ...] = ()
     copies: int = 1
     count: int | None = None
+    source: SourceOptions | None = None
+    share: float | None = None
+
+    def resolved(self) -> dict[str, Any]:
+        """The branch as a recipe would write it."""
+        source = {"source": self.source.model_dump(exclude_none=True)} if self.source else {}
+        amount = (
+            {"share": self.share} if self.share else {"count": self.count} if self.count else {"copies": self.copies}
+        )
+        return {**source, **amount, "steps": [step.resolved() for step in self.steps]}
 
     @property
     def sampled(self) -> bool:

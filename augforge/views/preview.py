@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
@@ -28,32 +29,43 @@ def png_mark() -> PngImagePlugin.PngInfo:
 
 
 def preview_sheet(recipe: Recipe, source: Source, executor: Executor, count: int) -> Image.Image:
-    """One source a row. The outputs are the very ones that `run` would make as its first copies."""
-    pool = next(iter(source.splits.values()))
-    records = sample_of([record for record in pool if record.boxes] or pool, count, recipe.seed)
-    tallest = max(record.height / max(record.width, record.height) for record in records)
-    shape = source.classes, TILE, max(TILE // 3, round(TILE * tallest))
+    """One source a row. The outputs are the very ones that `run` would make as its first copies.
+
+    The branches that start from the training split share their rows. One with a `source` has its own, below.
+    """
     fitter = Fitter(recipe, source, executor)
     recipe, settings = fitter.fitted(), settings_for(recipe, source, fitter.device)
-    branches = [branch for branch in recipe.branches if branch.steps]
-    copies = max(1, 4 // max(len(branches), 1))
-    tasks = [
-        Task(
-            partial(_tiles_of, branch, settings, records, copies, shape),
+    starts = fitter.sources.by_branch()
+    common = [branch for branch in recipe.branches if branch.steps and not branch.source]
+    pools = [(starts[each.name], [each] if each.steps else []) for each in recipe.branches if each.source]
+    if common or not pools:
+        pools.insert(0, (fitter.training, common))
+    blocks = [
+        (sample_of([record for record in pool if record.boxes] or pool, count, recipe.seed), branches)
+        for pool, branches in pools
+    ]
+    tallest = max(record.height / max(record.width, record.height) for records, _ in blocks for record in records)
+    shape = source.classes, TILE, max(TILE // 3, round(TILE * tallest))
+    tasks = {
+        branch.name: Task(
+            partial(_tiles_of, branch, settings, records, 1 if branch.source else max(1, 4 // len(branches)), shape),
             gpu=float(branch.uses_device),
             isolated=branch.isolated,
         )
+        for records, branches in blocks
         for branch in branches
-    ]
-    columns, tiles = dict(executor.map(tasks)), Tiles(*shape)
-    rows = [
-        [tiles.source(record), *(tile for task in tasks for tile in columns[task][index])]
-        for index, record in enumerate(records)
-    ]
-    if not branches:
-        rows = [[row[0] for row in rows[start : start + 4]] for start in range(0, len(rows), 4)]
+    }
+    columns, tiles = dict(executor.map(list(tasks.values()))), Tiles(*shape)
+    rows: list[list[Image.Image]] = []
+    for records, branches in blocks:
+        block = [
+            [tiles.source(record), *(tile for branch in branches for tile in columns[tasks[branch.name]][index])]
+            for index, record in enumerate(records)
+        ]
+        abreast = max(1, 4 // len(block[0]))  # short rows go side by side
+        rows += [list(chain(*block[start : start + abreast])) for start in range(0, len(block), abreast)]
     width, height = rows[0][0].width + GAP, rows[0][0].height + GAP
-    sheet = Image.new("RGB", (width * len(rows[0]) + GAP, height * len(rows) + GAP), PAPER)
+    sheet = Image.new("RGB", (width * max(map(len, rows)) + GAP, height * len(rows) + GAP), PAPER)
     for down, row in enumerate(rows):
         for across, tile in enumerate(row):
             sheet.paste(tile, (GAP + across * width, GAP + down * height))

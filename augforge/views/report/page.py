@@ -10,6 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from ruamel.yaml import YAML
 
+from augforge.data.footage import describe_left_out
 from augforge.engine.card import MARK
 from augforge.engine.fit_folder import HISTORY
 from augforge.engine.folder import REPORT
@@ -41,7 +42,7 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
         recipe["checks"] = [{name: each["options"]} for name, each in scored.items()]
         changes = ["--set", f"checks={json.dumps(recipe['checks'], ensure_ascii=False)}"]
     environment = Environment(loader=PackageLoader("augforge.views.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"plural": plural, "number": _number, "colour": class_colour}
+    environment.filters |= {"plural": plural, "number": _number, "colour": class_colour, "left_out": describe_left_out}
     page = environment.get_template("page.html").render(
         mark=MARK,
         manifest=manifest,
