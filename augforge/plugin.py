@@ -44,7 +44,7 @@ from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transf
 from augforge.interfaces.draw import Draw
 from augforge.interfaces.hooks import API_VERSION, hookimpl
 from augforge.interfaces.options import Options, check_arguments, named_item, span
-from augforge.interfaces.outline import Outline
+from augforge.interfaces.outline import Outline, class_indices
 from augforge.interfaces.training import ImageSet, ImageSetOption, Trainable, Training, array_text, text_array
 from augforge.pretrained.features import FeatureName, Features, feature_weights
 from augforge.pretrained.hub import hub_weights
@@ -112,6 +112,7 @@ __all__ = [
     "cache_dir",
     "check_arguments",
     "check_comparison_options",
+    "class_indices",
     "crop_pixels",
     "dataset_of",
     "decode",

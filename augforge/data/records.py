@@ -1,6 +1,7 @@
 """What a reader finds (entries), and what the rest of augforge works with (records)."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -136,6 +137,10 @@ class Record:
         if self.boxes is not None:
             return Counter(self.boxes.without_crowd().labels.tolist())
         return Counter([] if self.label is None else [self.label])
+
+    def shows(self, classes: Iterable[int]) -> bool:
+        """Whether it has an object, or the label, of any of these classes."""
+        return not self.class_counts().keys().isdisjoint(classes)
 
 
 @dataclass

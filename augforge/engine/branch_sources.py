@@ -80,7 +80,7 @@ class BranchSources:
         records = [record for record in self._train if record.annotated]
         if classes:
             wanted = class_indices(classes, self._source.classes)
-            records = [record for record in records if not record.class_counts().keys().isdisjoint(wanted)]
+            records = [record for record in records if record.shows(wanted)]
         if not records:
             raise OptionError(f"no training image {'shows ' + ' or '.join(classes) if classes else 'is annotated'}.")
         return records

@@ -19,15 +19,19 @@ def verdict_result(
     experiments: Sequence[Experiment],
     options: ComparisonOptions,
     chance: float = 0,
+    classes: Sequence[int] = (),
 ) -> dict[str, Any]:
     """Compare each arm with the baseline. The first arm is the headline, and `subject` says what was trained.
 
     `score(weights)` is given a (resamples, images) weight for each of the experiments' held-out images, in order.
     It returns each arm's (seeds, resamples) scores. A leaked image has no weight.
+    `classes` are those that the scores are about, if not all.
     """
     held_out = [record for experiment in experiments for record in experiment.held_out]
     clean = np.array([not record.leaked for record in held_out], bool)
-    bootstrap = Bootstrap([record.group for record in held_out if not record.leaked])
+    scored = [record for record in held_out if not record.leaked]
+    relevant = np.array([record.shows(classes) for record in scored]) if classes else None
+    bootstrap = Bootstrap([record.group for record in scored], relevant=relevant)
     weights = np.zeros((len(bootstrap.weights), len(held_out)), np.float32)
     weights[:, clean] = bootstrap.weights
     scores, leaked = score(weights), int((~clean).sum())
@@ -38,6 +42,7 @@ def verdict_result(
         "kind": "verdict",
         "subject": subject,
         "metric": metric,
+        **({"about_classes": [experiments[0].dataset.run.classes[each] for each in classes]} if classes else {}),
         "arm": names[0],
         **arms[names[0]],
         "arms": arms,
@@ -57,10 +62,11 @@ def seed_means(scores: ArmScores) -> dict[str, float | None]:
 def verdict_summary(result: Mapping[str, Any]) -> list[str]:
     """Lines for the terminal."""
     arms, held_out, lines = result["arms"], result["held_out"], []
+    metric = result["metric"] + (f" for {', '.join(result['about_classes'])}" if "about_classes" in result else "")
     for name, arm in arms.items():
         interval = ", 95% interval {:+.3f} to {:+.3f}".format(*arm["interval"]) if arm["interval"] else ""
         change = f"{arm['baseline']:.3f} -> {arm['augmented']:.3f} ({arm['difference']:+.3f}{interval})"
-        lines.append(f"{f'{name}: ' if len(arms) > 1 else ''}{arm['verdict']}. {result['metric']} {change}")
+        lines.append(f"{f'{name}: ' if len(arms) > 1 else ''}{arm['verdict']}. {metric} {change}")
         lines += [arm["reason"]] if "reason" in arm else []
     seeds = plural(len(result["seeds"]["baseline"]), "seed")
     widened = f" Intervals allow for {len(arms)} comparisons." if len(arms) > 1 else ""

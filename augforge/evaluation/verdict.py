@@ -19,12 +19,17 @@ def nanmean(values: np.ndarray, axis: int = -1) -> np.ndarray:
 
 
 class Bootstrap:
-    """Weights for held-out images. Row 0 is the real set; the others draw whole groups with replacement."""
+    """Weights for held-out images. Row 0 is the real set; the others draw whole groups with replacement.
 
-    def __init__(self, groups: Sequence[object], count: int = RESAMPLES) -> None:
+    If the score is about some classes only, `relevant` marks the images that show one.
+    """
+
+    def __init__(self, groups: Sequence[object], count: int = RESAMPLES, relevant: np.ndarray | None = None) -> None:
         _, members, sizes = np.unique(np.array(groups, str), return_inverse=True, return_counts=True)
         draws = np.random.default_rng(0).multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), count)
         self.weights = np.vstack([np.ones(len(sizes)), draws]).astype(np.float32)[:, members]
+        if relevant is not None:  # a thousand images say little about a class that is in two of them
+            sizes = np.unique(members[relevant], return_counts=True)[1]
         self.groups = len(sizes)
         # A few large groups hold less information than their number suggests.
         self.effective_groups = float(sizes.sum() ** 2 / (sizes**2).sum())

@@ -17,6 +17,8 @@ class PasteOptions(Options):
     """How objects are cut out. grabcut and box, a soft-edged copy of the whole box, need no model."""
     bank: int = Field(default=400, ge=1, le=10_000)
     """The most objects of one class to cut out."""
+    classes: list[str] | None = Field(default=None, min_length=1)
+    """Paste only objects of these classes."""
     number: Annotated[tuple[int, int], span(0, 100)] = (1, 3)
     """Objects to add to an image."""
     balance: float | None = Field(default=None, gt=0, le=0.5)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from augforge.plugin import Draw, ImageSet, OptionError, Outline, Sample, Trainable, Training, Transform
+from augforge.plugin import Draw, ImageSet, OptionError, Outline, Sample, Trainable, Training, Transform, class_indices
 from augforge_paste import bank, cutting
 from augforge_paste.bank import BACKGROUND, Cutout
 from augforge_paste.blending import blend_cutout, stands_out, warp_cutout
@@ -48,8 +48,10 @@ class Paste(Trainable, Transform):
     def prepare(self, outline: Outline) -> None:
         if not (outline.has_boxes and outline.labelled.get("train")):
             raise OptionError("it learns from the training split's boxes, and there are none.")
-        if (self.options.balance or 0) * len(outline.classes) > 1:
-            raise OptionError(f"{len(outline.classes)} classes cannot each have that share.", ("balance",))
+        count = len(class_indices(self.options.classes or outline.classes, outline.classes))
+        needed = (self.options.balance or 0) * count
+        if needed > 1 or (needed == 1 and count < len(outline.classes)):  # the other classes keep their boxes
+            raise OptionError(f"{count} classes cannot each have that share.", ("balance",))
         if self._needs_segmenting and self.options.masks == "sam":
             sam_folder()
 
@@ -100,10 +102,15 @@ class Paste(Trainable, Transform):
         counts = np.bincount(boxes[:, 0].astype(int), minlength=len(labels))
         self.real_boxes = {label: boxes[boxes[:, 0] == label] if counts[label] else boxes for label in labels}
         self.real_boxes[BACKGROUND] = boxes
-        available = np.array([bool(self.cutouts[label]) for label in labels])
+        chosen = np.isin(labels, class_indices(self.options.classes or self.classes, self.classes))
+        available = chosen & [bool(self.cutouts[label]) for label in labels]
+        if self.options.classes and (absent := np.flatnonzero(chosen & ~available).tolist()):
+            remedy = "Try other `masks`." if counts[absent[0]] else "The training split has none."
+            raise OptionError(f'no "{self.classes[absent[0]]}" could be cut out. {remedy}', ("classes",))
         self.chances = available * np.maximum(counts, 1) / (available @ np.maximum(counts, 1))
         if self.options.balance:
-            self.wanted = shortfall(counts / state["annotated"], available | (counts > 0), self.options.balance)
+            fillable = available | (chosen & (counts > 0))
+            self.wanted = shortfall(counts / state["annotated"], fillable, self.options.balance)
             if lacking := [self.classes[label] for label in labels if self.wanted[label] and not available[label]]:
                 raise OptionError(f'no "{lacking[0]}" could be cut out. Try other `masks`.', ("balance",))
             if not self.wanted.any():

@@ -170,6 +170,31 @@ def test_balance_fills_rare_classes_to_the_share():
     assert [counts[rare] / counts.total() for rare in (1, 2)] == pytest.approx([0.25, 0.25], abs=0.03)
 
 
+def test_only_the_chosen_classes_are_pasted_or_balanced_from_one_bank():
+    scenes(20, kinds=[0] * 8 + [1, 2])
+    steps = {"some": {"classes": ["green", "blue"]}, "balanced": {"classes": ["blue"], "balance": 0.4, "scale": 0.6}}
+    branches = {name: {"copies": 10, "steps": [{"paste": {"masks": "box", **each}}]} for name, each in steps.items()}
+    run = augforge.run({"data": "data", "branches": branches}, workers=1)
+    some, balanced = (
+        Counter(label for row in rows(run) if row["branch"] == name for label in row["objects"]["category"])
+        for name in steps
+    )
+    assert some[0] == balanced[0] == 160 and min(some[1], some[2]) > 100 and balanced[1] == 20
+    assert balanced[2] / balanced.total() == pytest.approx(0.4, abs=0.04)
+    assert len(set(run.manifest["fits"].values())) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("blu", 'Did you mean "blue"?'), ("blue", "The training split has none")]
+)
+def test_a_class_that_cannot_be_pasted_is_named(name, message):
+    scenes(kinds=[0, 1])
+    said = cli(
+        "run", recipe_file(recipe({"paste": {"masks": "box", "classes": [name]}})), "--workers", 1, status=2
+    ).stderr
+    assert "paste.classes" in said and message in said
+
+
 def test_cut_outs_take_their_class_from_their_folder_and_lose_their_specks():
     scenes()
     picture = np.pad(cut_out(2), [(20, 20), (20, 20), (0, 0)])

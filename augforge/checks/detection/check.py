@@ -26,6 +26,7 @@ from augforge.plugin import (
     UserError,
     assign,
     check_comparison_options,
+    class_indices,
     detect,
     experiments_of,
     nanmean,
@@ -40,6 +41,8 @@ Trainings = dict[str, list[list[DetectorTraining]]]  # by arm, seed and fold
 
 
 class DetectionArms(ComparisonOptions):
+    classes: list[str] | None = Field(default=None, min_length=1)
+    """The verdict and its interval are about these classes only. The detector still learns all of them."""
     still_found: int = Field(default=200, ge=0)
     """Outputs of each branch that the baseline detector is run on, beside their sources."""
 
@@ -67,6 +70,7 @@ class Detection(Check):
         if not outline.has_boxes:
             raise OptionError("it needs boxes, and this data has none. For labelled images, use `classifier`.")
         check_comparison_options(self.options, outline)
+        class_indices(self.options.classes or (), outline.classes)
         self.detector.prepare()
 
     def inputs(self) -> object:
@@ -74,12 +78,15 @@ class Detection(Check):
 
     def score(self, run: StoredRun, device: str) -> dict[str, Any]:
         options, classes = self.options, run.classes
+        chosen = class_indices(options.classes or (), classes)
+        labels = chosen or list(range(len(classes)))
         assign(self.detector, classes, run.executor.device)
         with experiments_of(run, options) as experiments:
             trainings = self._trainings(experiments)
             held_out = [record for experiment in experiments for record in experiment.held_out]
-            if not any(record.class_counts() for record in held_out if not record.leaked):
-                raise UserError("no held-out image that did not leak has a box to score.")
+            if not any(record.shows(labels) for record in held_out if not record.leaked):
+                of = f" of {' or '.join(options.classes)}. Choose other `classes`" if chosen else " to score"
+                raise UserError(f"no held-out image that did not leak has a box{of}.")
             by_seed = [each for seed in range(options.seeds) for arm in trainings.values() for each in arm[seed]]
             train_detectors(run.executor, by_seed, self.plugin_name)
             scored = {each: fold.held_out for each, fold in zip(by_seed, cycle(experiments))}
@@ -91,12 +98,13 @@ class Detection(Check):
 
             def map50(weights: np.ndarray) -> dict[str, list[np.ndarray]]:
                 return {
-                    arm: [nanmean(each.average_precision(weights)) for each in seeds] for arm, seeds in matches.items()
+                    arm: [nanmean(each.average_precision(weights)[:, labels]) for each in seeds]
+                    for arm, seeds in matches.items()
                 }
 
             branches, rows = self._still_found(run, trainings[BASELINE][0][0], experiments[0])
             return {
-                **verdict_result("detector", "mAP50", map50, experiments, options),
+                **verdict_result("detector", "mAP50", map50, experiments, options, classes=chosen),
                 **sliced(matches, held_out, classes),
                 "still_found": branches,
                 "training": {"detector": self.detector.plugin_name, **self.detector.fingerprint()},
@@ -146,6 +154,7 @@ class Detection(Check):
 
     def summary(self, result: Mapping[str, Any]) -> list[str]:
         strict = ", ".join(f"{arm} {score:.3f}" for arm, score in result["overall"]["mAP50-95"].items())
+        scope = " for all classes" if "about_classes" in result else ""
         found = [
             f"In {branch}, the baseline detector finds {each['outputs']['recall']:.0%} of the objects; "
             f"in their sources, {each['sources']['recall']:.0%}."
@@ -153,7 +162,7 @@ class Detection(Check):
         ]
         return [
             *verdict_summary(result),
-            f"mAP50-95: {strict}. checks.json has scores by class, size and look.",
+            f"mAP50-95{scope}: {strict}. checks.json has scores by class, size and look.",
             *found,
         ]
 
