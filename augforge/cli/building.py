@@ -137,9 +137,12 @@ def preview(
 @click.command(cls=Command)
 @click.argument("data", type=click.Path())
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="[default: <dataset name>.yaml]")
+@click.option("--footage", type=click.Path(), help="Unlabelled images or video, for a model to label.")
 @data_set_option
 @plugin_option
-def init(data: str, out: Path | None, overrides: tuple[str, ...], plugins: tuple[str, ...]) -> None:
+def init(
+    data: str, out: Path | None, footage: str | None, overrides: tuple[str, ...], plugins: tuple[str, ...]
+) -> None:
     """Write a commented starting recipe that suits a dataset."""
     from dataclasses import replace
 
@@ -158,7 +161,7 @@ def init(data: str, out: Path | None, overrides: tuple[str, ...], plugins: tuple
     faults = Problems(source.problems.of("error") if options.on_error == "stop" else [])
     others = Problems(each for each in source.problems if not faults or each.severity != "error")
     report_problems(replace(source, problems=others))
-    starter = starter_recipe(source, options, seed, has_yolo=bool(find_spec("ultralytics")))
+    starter = starter_recipe(source, options, seed, bool(find_spec("ultralytics")), footage)
     out.parent.mkdir(parents=True, exist_ok=True)
     out.write_text(starter.text, encoding="utf-8")
     for note in starter.notes:

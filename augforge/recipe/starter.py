@@ -10,6 +10,7 @@ from augforge.data.names import quoted, safe_names
 from augforge.data.options import DataOptions
 from augforge.data.records import Source
 from augforge.errors import plural
+from augforge.recipe.starter_footage import plan_footage
 from augforge.recipe.starter_splits import SplitPlan, plan_splits
 
 TARGET_ROWS = 3000
@@ -27,16 +28,20 @@ def recipe_name(data: str) -> str:
     return safe_names([name])[0]
 
 
-def starter_recipe(source: Source, options: DataOptions, seed: int, has_yolo: bool) -> Starter:
+def starter_recipe(
+    source: Source, options: DataOptions, seed: int, has_yolo: bool, footage_path: str | None
+) -> Starter:
     """`has_yolo` says whether the yolo extra is installed."""
     records = source.records()
     contents = f"{plural(len(records), 'image')}, {plural(len(source.classes), 'class')}"
     plan = plan_splits(source, options, seed)
+    splits = plan.splits or source.splits
+    footage = plan_footage(source, splits, footage_path)
+    annotated = sum(record.annotated for record in next(iter(splits.values())))
     train = len(source.splits.get("train", records))
     copies = int(np.clip(round(TARGET_ROWS / train), 1, 4))
     sides = [side for record in records if record.boxes for side in record.boxes.sizes.min(axis=1)]
     small = bool(sides) and np.percentile(sides, 25) < 16
-    shrink = 1.0 if small else 0.85
     lines = [
         f"# A starting recipe for {contents}, read as {source.format}.",
         "# Look with `augforge preview`, then build with `augforge run`.",
@@ -46,23 +51,17 @@ def starter_recipe(source: Source, options: DataOptions, seed: int, has_yolo: bo
         "",
         "# The training split becomes the union of these branches. Held-out images are never changed.",
         "branches:",
-        "  original: {}",
-        "  classical:",
-        f"    copies: {copies}  # for each training image",
-        "    steps:",
-        "      - albumentations:  # any Albumentations transform, by name",
-        "          transforms:",
-        "            - HorizontalFlip: {p: 0.5}  # remove it if left and right matter, as for text",
-        *(["            # Many objects are small, so nothing is shrunk or blurred."] if small else []),
-        f"            - Affine: {{scale: [{shrink}, 1.2], keep_ratio: true, rotate: [-10, 10], p: 0.7}}",
-        "            - RandomBrightnessContrast: {brightness_limit: 0.15, contrast_limit: 0.15, p: 1}",
-        "            - HueSaturationValue: {hue_shift_limit: 6, sat_shift_limit: 20, val_shift_limit: 0, p: 0.5}",
-        *([] if small else ["            - GaussianBlur: {sigma_limit: [0.3, 1.2], p: 0.2}"]),
+        "  original: {share: 0.2}  # repeated until it is a fifth of the rows" if footage.frames else "  original: {}",
+        *footage.lines,
+        # Where frames outnumber the labelled images, copies of those add little, and would hide what the frames do.
+        *(_classical(copies, small) if footage.frames <= annotated else []),
         *(_pasted(copies) if np.count_nonzero(np.greater_equal(sides, PASTE_SIDE)) >= FEW_TO_PASTE else []),
         "",
     ]
     checks, notes = _checks(source, plan, has_yolo)
-    return Starter("\n".join([*lines, *checks]) + "\n", [*plan.notes, *notes])
+    if footage.frames and not has_yolo:
+        notes.append('`pseudo_label` trains a detector, so pip install "augforge[yolo]" before you run the recipe.')
+    return Starter("\n".join([*lines, *checks]) + "\n", [*plan.notes, *footage.notes, *notes])
 
 
 def _comments(notes: list[str], indent: str = "  ") -> list[str]:
@@ -76,6 +75,23 @@ def _data(source: Source, options: DataOptions, plan: SplitPlan) -> list[str]:
         note = f"The data has {plural(len(errors), 'fault')}, which `augforge inspect` lists. Fix them, or uncomment:"
         lines += _comments([note, "on_error: skip  # leaves out each image that has one"])
     return [*lines, *_comments(plan.notes), *(f"  {line}" for line in plan.lines)]
+
+
+def _classical(copies: int, small: bool) -> list[str]:
+    shrink = 1.0 if small else 0.85
+    return [
+        "  classical:",
+        f"    copies: {copies}  # for each training image",
+        "    steps:",
+        "      - albumentations:  # any Albumentations transform, by name",
+        "          transforms:",
+        "            - HorizontalFlip: {p: 0.5}  # remove it if left and right matter, as for text",
+        *(["            # Many objects are small, so nothing is shrunk or blurred."] if small else []),
+        f"            - Affine: {{scale: [{shrink}, 1.2], keep_ratio: true, rotate: [-10, 10], p: 0.7}}",
+        "            - RandomBrightnessContrast: {brightness_limit: 0.15, contrast_limit: 0.15, p: 1}",
+        "            - HueSaturationValue: {hue_shift_limit: 6, sat_shift_limit: 20, val_shift_limit: 0, p: 0.5}",
+        *([] if small else ["            - GaussianBlur: {sigma_limit: [0.3, 1.2], p: 0.2}"]),
+    ]
 
 
 def _pasted(copies: int) -> list[str]:

@@ -21,6 +21,7 @@ class SplitPlan:
     scored: str | None  # the held-out split that checks can use
     notes: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)  # for the `data:` section
+    splits: dict[str, list[Record]] | None = None  # if it makes new ones
 
 
 def plan_splits(source: Source, options: DataOptions, seed: int) -> SplitPlan:
@@ -93,7 +94,7 @@ def _new_splits(source: Source, options: DataOptions, seed: int) -> SplitPlan | 
         notes.append("There are too few separate videos or scenes for a test split as well.")
     if len(set(videos := videos_in(source, validation))) == 1 and videos[0]:
         notes.append("Validation is one video, so a check gives scores but no verdict. That takes several videos.")
-    return SplitPlan("validation", notes, [f"split: {_flow(wanted)}"])
+    return SplitPlan("validation", notes, [f"split: {_flow(wanted)}"], made)
 
 
 def _flow(mapping: dict[str, Any]) -> str:

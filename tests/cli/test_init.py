@@ -9,7 +9,7 @@ import pytest
 import augforge
 from augforge.data.load import load
 from augforge.recipe.load import load_recipe
-from helpers import ROW, cli, ids, photo, read, write, yolo
+from helpers import ROW, cli, ids, photo, read, video, write, yolo
 
 
 def init(data="data"):
@@ -57,6 +57,46 @@ def test_init_writes_a_recipe_that_runs_as_it_is(make):
     assert run.branches == ["original", "classical"]
     assert bool(recipe.checks) == ("validation" in run.manifest["splits"])
     assert "exists" in cli("init", data, "--out", "start.yaml", status=2).stderr
+
+
+def unannotated(count):
+    """An empty label file shows that this dataset's backgrounds have one, so images without any are not annotated."""
+    frames = {f"images/train/free{index}.jpg": photo(300 + index) for index in range(count)}
+    return write(frames | {"labels/train/0.txt": ""}, yolo(train=4, val=3))
+
+
+def branches(recipe):
+    return {each.name: (each.resolved().get("source"), each.share, names(each.steps)) for each in recipe.branches}
+
+
+def test_unannotated_images_and_footage_get_branches_that_a_teacher_labels():
+    recipe, said = init(unannotated(9))
+    wanted = {"original": (None, 0.2, []), "footage": ({"annotated": False}, None, ["pseudo_label"])}
+    assert branches(recipe) == wanted and "label 9 frames" in said
+    cli("init", "data", "--footage", video("#1 dive.mp4", [500, 501]), "--out", "more.yaml")
+    assert branches(load_recipe("more.yaml")) == wanted | {"more": ({"path": "#1 dive.mp4"}, None, ["pseudo_label"])}
+    without_teacher = ["--set", "branches.footage.steps=[]", "--set", "branches.more.steps=[]"]
+    cli("run", "more.yaml", "--no-checks", "--workers", 1, *without_teacher)
+    assert [each["rows"] for each in augforge.Run("runs/more").manifest["branches"].values()] == [4, 9, 2]
+
+
+def test_a_few_frames_do_not_displace_the_classical_branch():
+    cli("init", yolo(val=2), "--footage", video("dive.mp4", [500, 501]), "--out", "start.yaml")
+    found = branches(load_recipe("start.yaml"))
+    assert list(found) == ["original", "footage", "classical"] and found["footage"][0] == {"path": "dive.mp4"}
+
+
+def test_frames_that_would_all_be_left_out_get_no_branch():
+    recipe, said = init(write({"images/train/twin.jpg": photo(100_000)}, unannotated(0)))
+    assert list(branches(recipe)) == ["original", "classical"] and "leaves out 1 frame" in said
+    assert "Give other footage" in cli("init", "data", "--footage", "data/images/val", status=2).stderr
+
+
+def test_data_without_boxes_gets_no_footage_branch_and_missing_footage_is_named():
+    assert "pseudo_label" not in names(init(write({f"{seed}.jpg": photo(seed) for seed in range(3)}))[0].steps)
+    assert "has none to train on" in cli("init", "data", "--footage", video("a.mp4", [9]), status=2).stderr
+    assert "dives: no such file" in cli("init", yolo("boxes"), "--footage", "dives", status=2).stderr
+    assert not [*Path().glob("data.yaml"), *Path().glob("boxes.yaml")]
 
 
 def test_paste_is_a_comment_that_works_once_uncommented():

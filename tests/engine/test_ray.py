@@ -9,7 +9,7 @@ from augforge.code_digest import module_digest
 from augforge.execution.nodes import Requirements, faults_of
 from augforge.plugin import MOBILENET, hub_weights
 from augforge_water.step import Water
-from helpers import AUGFORGE, cli, install, isolated, recipe, recipe_file, snapshot, write, yolo
+from helpers import AUGFORGE, cli, install, isolated, recipe, recipe_file, snapshot, video, write, yolo
 
 LOOPBACK = "import fcntl, socket, struct; fcntl.ioctl(socket.socket(), 0x8914, struct.pack('16sH22x', b'lo', 0x41))"
 WITNESS = """
@@ -113,7 +113,12 @@ def test_a_local_ray_listens_on_loopback_and_takes_a_plugin_file(monkeypatch):
     monkeypatch.setenv("HERE", str(Path.cwd()))
     yolo()
     write({"listeners.py": LISTENERS}, ".")
-    words = ["run", recipe_file(recipe("listeners", LIKE)), "--plugin", "listeners.py", "--workers", "1"]
+    content = recipe("listeners", LIKE)
+    content["branches"] |= {
+        "original": {"share": 0.6},
+        "dive": {"source": video("dive.mp4", [50, 51]), "steps": [LIKE]},
+    }
+    words = ["run", recipe_file(content), "--plugin", "listeners.py", "--workers", "1"]
     offline(*AUGFORGE, *words, "--executor", "ray", "--out", "ray")
     assert (
         {"127.0.0.1"}

@@ -1,0 +1,52 @@
+"""The branches that a starting recipe gets where there are unlabelled frames to learn from."""
+
+from dataclasses import dataclass, field
+
+from augforge.data.footage import Frames, describe_left_out, outside_frames, read_footage, unannotated_frames
+from augforge.data.names import quoted
+from augforge.data.records import Record, Source
+from augforge.errors import UserError, plural
+
+
+@dataclass
+class FootagePlan:
+    frames: int = 0
+    notes: list[str] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)  # for the `branches:` section
+
+
+def plan_footage(source: Source, splits: dict[str, list[Record]], path: str | None) -> FootagePlan:
+    """`splits` are those that the recipe will have, the training split first. `path` is `--footage`."""
+    train, *others = splits.values()
+    held_out, plan = [record for records in others for record in records], FootagePlan()
+    if not any(record.boxes for record in train):
+        if path:
+            raise UserError(
+                f"--footage is labelled by a detector that learns from your boxes, and {source.name} has none to "
+                "train on. Draw boxes on some images first, or leave --footage out."
+            )
+        return plan
+    _add(plan, unannotated_frames(source, train, held_out), "the unannotated training images", "{annotated: false}")
+    if path:
+        outside = outside_frames(read_footage(path), source, held_out)
+        if not outside.kept:
+            raise UserError(
+                f"--footage: nothing in {path} can be trained on, as it holds only "
+                f"{describe_left_out(outside.left_out())}. Give other footage."
+            )
+        _add(plan, outside, path, quoted(path))
+    return plan
+
+
+def _add(plan: FootagePlan, frames: Frames, what: str, source: str) -> None:
+    if frames.kept:
+        name = "more" if plan.lines else "footage"
+        plan.frames += len(frames.kept)
+        plan.notes.append(f"The branch `{name}` has a model label {plural(len(frames.kept), 'frame')} from {what}.")
+        plan.lines += [
+            f"  {name}:",
+            f"    source: {source}",
+            "    steps: [pseudo_label]  # a teacher learns from your boxes, and labels these frames",
+        ]
+    if left_out := describe_left_out(frames.left_out()):
+        plan.notes.append(f"Of {what}, the recipe leaves out {left_out}.")
