@@ -43,6 +43,7 @@ def make_what_the_manual_names():
     frames = {re.sub(r"/(\d)", r"/vid_\1", name): each for name, each in yolo_files(train=3, val=4, test=4).items()}
     write(frames | {"data.yaml": "names: [trash_plastic, x]"}, "data/deeptrash")
     write({f"images/train/{index}.jpg": photo(800 + index) for index in range(6)}, yolo("data/litter"))
+    yolo("data/aquarium", train=43, val=4, test=4)
     for name in ("dive1.mp4", "dive2.mp4"):
         video(name, [0, 1])
 
@@ -76,8 +77,13 @@ def shrink_budgets():
     def apply(patch):
         from augforge.checks.yolo import detector
         from augforge.plugin import Draw
+        from augforge.steps.dinov2 import examples, model, proposals, refiner
 
         patch(detector, "CPU_BUDGET", {"size": 64, "batch": 2, "steps": 1})
+        patch(model, "side_for", lambda sizes: 56)
+        patch(examples, "MAX_CROPS_AN_OBJECT", 1)
+        for head in (proposals, refiner):
+            patch(head, "train", lambda head, loss, *settings: loss())
         patch(Draw, "reject", lambda self, *why: None)  # as one step's outputs would be
 
     return apply

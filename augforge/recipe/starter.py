@@ -59,8 +59,6 @@ def starter_recipe(
         "",
     ]
     checks, notes = _checks(source, plan, has_yolo)
-    if footage.frames and not has_yolo:
-        notes.append('`pseudo_label` trains a detector, so pip install "augforge[yolo]" before you run the recipe.')
     return Starter("\n".join([*lines, *checks]) + "\n", [*plan.notes, *footage.notes, *notes])
 
 

@@ -7,6 +7,8 @@ from augforge.data.names import quoted
 from augforge.data.records import Record, Source
 from augforge.errors import UserError, plural
 
+MIN_UNANNOTATED = 0.25  # of the training split; fewer are not worth a teacher's minutes and its mistakes
+
 
 @dataclass
 class FootagePlan:
@@ -26,7 +28,9 @@ def plan_footage(source: Source, splits: dict[str, list[Record]], path: str | No
                 "train on. Draw boxes on some images first, or leave --footage out."
             )
         return plan
-    _add(plan, unannotated_frames(source, train, held_out), "the unannotated training images", "{annotated: false}")
+    unannotated = unannotated_frames(source, train, held_out)
+    if len(unannotated.kept) >= MIN_UNANNOTATED * len(train):
+        _add(plan, unannotated, "the unannotated training images", "{annotated: false}")
     if path:
         outside = outside_frames(read_footage(path), source, held_out)
         if not outside.kept:

@@ -92,6 +92,10 @@ def test_frames_that_would_all_be_left_out_get_no_branch():
     assert "Give other footage" in cli("init", "data", "--footage", "data/images/val", status=2).stderr
 
 
+def test_a_few_unannotated_images_get_no_teacher():
+    assert list(branches(init(unannotated(1))[0])) == ["original", "classical"]
+
+
 def test_data_without_boxes_gets_no_footage_branch_and_missing_footage_is_named():
     assert "pseudo_label" not in names(init(write({f"{seed}.jpg": photo(seed) for seed in range(3)}))[0].steps)
     assert "has none to train on" in cli("init", "data", "--footage", video("a.mp4", [9]), status=2).stderr

@@ -66,4 +66,3 @@ def train(head: nn.Module, loss: Callable[[], Tensor], steps: int, max_norm: flo
             optimiser.step()
             schedule.step()
             advance(1)
-    head.eval()
