@@ -37,6 +37,8 @@ def make_what_the_manual_names():
     write(files, "my-data")
     write({"classes.txt": "tin", "a.jpg": photo(90), "a.txt": ROW}, "other-site")
     write({"a.jpg": photo(), "boxes.csv": "photo,a,b,c,d,kind\na.jpg,1,1,9,9,net"}, "sheet")
+    table = "filename,xmin,ymin,xmax,ymax,class\na.jpg,1,1,{},9,net"
+    write({"a.jpg": photo(), "first.csv": table.format(8), "corrected/all.csv": table.format(9)}, "survey")
     write({f"{seed}.jpg": photo(seed) for seed in range(500, 760)}, "data/seabed")
     for name in ("deeptrash", "aquarium", "screws"):
         zipped(yolo(name, train=3, val=4))

@@ -121,7 +121,7 @@ def _new_splits(source: Source, options: DataOptions, seed: int) -> dict[str, li
 
 
 def sample_of(items: Sequence[Image], limit: int | None, seed: int) -> list[Image]:
-    """A seeded choice, in the given order. A larger limit keeps all that a smaller one chose."""
+    """A seeded random sample, in the given order. A larger limit keeps all that a smaller one chose."""
     if limit is None or limit >= len(items):
         return list(items)
     ranked = sorted(range(len(items)), key=lambda index: derive_seed(seed, "limit", items[index].id))

@@ -115,9 +115,9 @@ class DataOptions(DatasetOptions):
     split: SplitOptions | None = None
     """Pool the images, and make new splits that do not leak."""
     limit: PositiveInt | dict[Split, PositiveInt] | None = None
-    """A seeded choice of this many training images, or a number for each split."""
+    """A seeded random sample of this many training images, or a number for each split."""
     labelled: PositiveInt | None = None
-    """For experiments: a seeded choice of this many training images keep their labels. The rest are not annotated."""
+    """For experiments: this many training images, a seeded sample, keep their labels. The rest are not annotated."""
     on_error: Literal["stop", "skip"] = "stop"
     """skip leaves out, and records, images that have a fault."""
 

@@ -38,7 +38,7 @@ class SourceOptions(Options):
     classes: list[str] | None = Field(default=None, min_length=1)
     """In place of a path: the training images that show any of these classes."""
     limit: int | None = Field(default=None, ge=1)
-    """A seeded choice of at most this many images."""
+    """A seeded random sample of at most this many images."""
 
     @model_validator(mode="before")
     @classmethod

@@ -118,7 +118,8 @@ class Paste(Trainable, Transform):
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         if sample.boxes is None:
-            draw.reject("it is not annotated, so it may hold objects. For `images` that hold none, say `empty: true`")
+            remedy = "For `images` that hold none, say `empty: true`; or set the branch's `source: {annotated: true}`."
+            draw.reject("it is not annotated, so it may hold objects", remedy)
             return sample
         canvas, rng, options = Canvas(sample, self.options.max_cover), draw.rng, self.options
         if options.balance:

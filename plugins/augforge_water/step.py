@@ -63,7 +63,7 @@ class Water(Trainable, Transform):
         draw.record(caustics=has_caustics, particles=has_particles)
         image = _render(sample.image, maps, options.blur, caustics(rng) if has_caustics else None)
         if not self._objects_show(sample, image):
-            draw.reject("the water made an object invisible. A shorter `range` or less `turbidity` would help")
+            draw.reject("the water made an object invisible", "Give it a shorter `range` or less `turbidity`.")
         if has_particles:
             add_particles(image, rng)
         if maps.noise > 0.5:

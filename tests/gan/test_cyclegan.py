@@ -158,7 +158,9 @@ def test_crops_are_cut_from_the_source_with_their_box():
     write({"labels/train/0.txt": "", "labels/train/1.txt": ROW}, yolo())
     run = translated(crops=True, **TINY)
     assert [(row["width"], row["objects"]["bbox"]) for row in rows(run)] == [(24, [[2, 2, 20, 20]])] * 5
-    assert [each["reason"] for each in run.manifest["skipped"]] == ["cyclegan rejected it: it has no object to crop"]
+    assert [each["reason"] for each in run.manifest["skipped"]] == [
+        "cyclegan rejected it: it has no object to crop. Give it images with boxes."
+    ]
 
 
 def test_a_missing_target_is_named_before_any_fit(capsys):

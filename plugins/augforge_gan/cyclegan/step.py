@@ -103,7 +103,7 @@ class CycleGan(Trainable, Transform):
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         if self.settings["crops"]:
             if not (objects := usable_objects(sample)):
-                draw.reject("it has no object to crop")
+                draw.reject("it has no object to crop", "Give it images with boxes.")
                 return sample
             sample = object_crop(sample, int(draw.rng.choice(objects)))
         small = to_network_size(sample, self.settings["size"], self.settings["crops"]).image
@@ -117,7 +117,7 @@ class CycleGan(Trainable, Transform):
         scores = [survival_score(sample.image, image, box) for box in labelled_regions(sample).xyxy]
         draw.record(direction=self.options.direction, least_survival=min(scores, default=None))
         if min(scores, default=1) < self.options.survival:
-            draw.reject("an object did not survive the translation")
+            draw.reject("an object did not survive the translation", "Set or raise `restore`.")
         return sample.with_image(image)
 
     @torch.no_grad()
