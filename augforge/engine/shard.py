@@ -127,7 +127,8 @@ def _augmented_rows(shard: Shard, summary: ShardSummary) -> Iterator[Row]:
             )
             continue
         sample = output.sample
-        summary.add(boxes_clipped=kept.clipped, boxes_dropped=kept.dropped, unchanged=data is output.data)
+        unchanged = data is output.data and (kept.boxes is None) == (output.record.boxes is None)
+        summary.add(boxes_clipped=kept.clipped, boxes_dropped=kept.dropped, unchanged=unchanged)
         summary.add(redrawn=output.attempt - output.rejections)
         yield _row(shard, output.record, output.copy, data, kept.boxes, output.parents) | {
             "width": sample.width,

@@ -10,7 +10,7 @@ from augforge.steps.pseudo_label.selection import GREY, one_for_each_object, ope
 from augforge.testing import conformance
 from augforge.testing.augmenters import SCENES, SEEDS
 from augforge.testing.subject import outputs
-from helpers import ROW, pixels, recipe, rows, saved, write, yolo
+from helpers import ROW, photo, pixels, recipe, rows, saved, write, yolo
 
 
 def spots():
@@ -129,6 +129,15 @@ def test_thresholds_come_from_unseen_images_and_a_doubtful_object_is_painted_out
     expected[20:36, 30:50] = expected[30:36, 25:50] = GREY
     assert np.array_equal(decode(row["image"]["bytes"]), expected)
     assert "bottle: precision 1.00, recall 1.00 on 6 objects, at a score of 0.35" in capfd.readouterr().err
+
+
+def test_a_frame_that_only_gains_boxes_keeps_its_bytes_and_is_not_called_unchanged():
+    write({"a.jpg": photo(99)}, "site")
+    step = {"pseudo_label": {"teacher": "memoriser", "confidence": 0.35, "doubt": 0.35}}
+    content = {"data": str(yolo()), "branches": {"made": {"source": "site", "steps": [step]}}}
+    run = augforge.run(content, plugins=[memoriser()], workers=1)
+    assert [(row["image"]["bytes"], row["objects"]["score"]) for row in rows(run)] == [(photo(99), [0.4])]
+    assert run.manifest["branches"]["made"]["unchanged"] == 0
 
 
 def test_too_few_images_for_folds_are_refused():
