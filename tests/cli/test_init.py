@@ -88,7 +88,7 @@ def test_a_few_frames_do_not_displace_the_classical_branch():
 
 def test_frames_that_would_all_be_left_out_get_no_branch():
     recipe, said = init(write({"images/train/twin.jpg": photo(100_000)}, unannotated(0)))
-    assert list(branches(recipe)) == ["original", "classical"] and "leaves out 1 frame" in said
+    assert list(branches(recipe)) == ["original", "classical"] and "with a near-duplicate in train" in said
     assert "Give other footage" in cli("init", "data", "--footage", "data/images/val", status=2).stderr
 
 

@@ -15,12 +15,16 @@ from augforge.testing.scenes import CLASSES, painted
 TestDinov2 = conformance("dinov2", {"size": 56, "steps": 20})
 
 
+def red(image):
+    return image[..., 0].astype(int) - image[..., 1] > 127
+
+
 def extent(mask):
     rows, columns = np.nonzero(mask)
     return [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
 
 
-@pytest.mark.parametrize("choice", itertools.product([False, True], repeat=3))
+@pytest.mark.parametrize("choice", list(itertools.product([False, True], repeat=3)))
 def test_a_symmetry_moves_boxes_as_it_moves_features(choice):
     maps, symmetry = torch.zeros(10, 20), Symmetry(*choice)
     maps[1:4, 2:7] = 1
@@ -36,11 +40,11 @@ def test_views_and_crops_keep_the_box_on_its_object(seed):
     corner = rng.integers(0, 100, 2)
     box = np.concatenate([corner, corner + rng.integers(30, 100, 2)])
     image = np.zeros((height, width, 3), np.uint8)
-    image[box[1] : box[3], box[0] : box[2]] = 255
+    image[box[1] : box[3], box[0] : box[2], 0] = 255
     view, boxes = zoomed_view(image, Boxes([box], [0]), 224, rng.uniform(0.5, 1.8), rng)
-    assert boxes.xyxy[0] == pytest.approx(extent(view[..., 0] > 127), abs=1.5)
+    assert boxes.xyxy[0] == pytest.approx(extent(red(view)), abs=1.5)
     picture = crop(image, window := crop_window(box))
-    assert within(window, box) * len(picture) == pytest.approx(extent(picture[..., 0] > 127), abs=1.5)
+    assert within(window, box) * len(picture) == pytest.approx(extent(red(picture)), abs=1.5)
 
 
 def test_smaller_objects_get_a_larger_image():

@@ -121,8 +121,8 @@ def memoriser():
 def test_thresholds_come_from_unseen_images_and_a_doubtful_object_is_painted_out(capfd):
     write({f"labels/train/{index}.txt": ROW for index in range(6)}, yolo())
     write({"a.png": saved(frame := pixels(99), "PNG")}, "site")
-    steps = [{"images": {"path": "site"}}, {"pseudo_label": {"teacher": "memoriser"}}]
-    content = {"data": "data", "images": {"format": "png"}, "branches": {"made": {"count": 1, "steps": steps}}}
+    steps = [{"pseudo_label": {"teacher": "memoriser"}}]
+    content = {"data": "data", "branches": {"made": {"source": "site", "steps": steps}}}
     (row,) = rows(augforge.run(content, plugins=[memoriser()], workers=1))
     assert (row["objects"]["bbox"], row["objects"]["score"]) == ([[10, 10, 20, 20]], [0.4])
     expected = frame.copy()

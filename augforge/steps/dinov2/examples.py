@@ -17,6 +17,7 @@ from augforge.steps.dinov2.views import crop, crop_window, recoloured, within, z
 ZOOMS = (1, 0.75, 1.35, 0.5, 1.8, 1.1)
 MAX_VIEWS = 300  # of at most 2.6 MB
 MAX_CROPS = 3000  # of 0.2 MB
+CROPS_A_STEP = 6
 MAX_CROPS_AN_OBJECT = 48
 BACKGROUND_EVERY = 4
 
@@ -53,10 +54,11 @@ class Examples:
         labels = torch.tensor(boxes.labels, device=self.backbone.device)
         return LabelledView(View(self.backbone([picture])[0]), self._tensor(xyxy), labels)
 
-    def crops(self, images: Sequence[tuple[Record, Boxes]]) -> list[LabelledCrop]:
+    def crops(self, images: Sequence[tuple[Record, Boxes]], steps: int) -> list[LabelledCrop]:
         """Around jittered boxes. An object of a rare class gets more."""
         counts = np.bincount(np.concatenate([boxes.labels for _, boxes in images]))
-        wanted = np.minimum(MAX_CROPS / np.sqrt(counts).sum() / np.sqrt(counts.clip(1)), MAX_CROPS_AN_OBJECT)
+        total = min(MAX_CROPS, CROPS_A_STEP * steps)
+        wanted = np.minimum(total / np.sqrt(counts).sum() / np.sqrt(counts.clip(1)), MAX_CROPS_AN_OBJECT)
         rounding, found = np.random.default_rng(self.seed), []
         with progress("dinov2 features of objects", len(images), "images") as advance:
             for record, boxes in images:

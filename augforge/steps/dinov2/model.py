@@ -59,7 +59,7 @@ def fit(
         torch.default_generator.manual_seed(examples.seed)
         model = TwoStage(class_count, side).to(examples.backbone.device)
         model.proposals.fit(examples.views(images, side), steps)
-        model.refiner.fit(examples.crops(images), steps)
+        model.refiner.fit(examples.crops(images, steps), steps)
     save_file({name: each.contiguous() for name, each in model.state_dict().items()}, file)
 
 
