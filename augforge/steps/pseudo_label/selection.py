@@ -10,6 +10,7 @@ DUPLICATE_IOU = 0.5
 PART_OVERLAP = 0.8  # intersection over the smaller area, for two boxes of one class
 FALLBACK_THRESHOLD = 0.5
 PRIOR_OBJECTS = 30  # a class with this many labelled objects is halfway from the pooled threshold to its own
+UNSURE_MARGIN = 0.35  # as a share of the threshold
 GREY = 114  # the padding that detectors already learn to ignore
 
 
@@ -35,6 +36,13 @@ def painted_out(image: np.ndarray, doubtful: Boxes, confident: Boxes) -> np.ndar
         for left, top, right, bottom in boxes.xyxy.clip(min=0).round().astype(int):
             hidden[top:bottom, left:right] = value
     return np.where(hidden[..., None], np.uint8(GREY), image)
+
+
+def review_priority(found: Boxes, thresholds: np.ndarray, labelled_objects: np.ndarray) -> float:
+    """How much a person's look would teach: each detection counts by its nearness to the threshold and its rarity."""
+    margins = found.column("scores") / thresholds[found.labels] - 1
+    rarity = np.sqrt(labelled_objects.mean() / labelled_objects.clip(min=1))
+    return float(np.sqrt((np.exp(-((margins / UNSURE_MARGIN) ** 2)) * rarity[found.labels]).sum()))
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,19 @@ from augforge.plugin import (
     predict_checked,
     save_sample,
 )
-from augforge.steps.pseudo_label.selection import OperatingPoint, one_for_each_object, operating_points, painted_out
+from augforge.steps.pseudo_label.selection import (
+    OperatingPoint,
+    one_for_each_object,
+    operating_points,
+    painted_out,
+    review_priority,
+)
 
 DEFAULT_TEACHER, SMALL_DETECTOR = "dinov2", "ultralytics"
 FOLDS = 3
 MOST_SCORED_A_FOLD = 100
 DOUBT_SHARE = 0.75
+MOST_TRACED = 32  # the trace leaves out a longer list
 TEACHER_FILES = "teacher/"
 BETTER_TEACHER = "Give the teacher more `steps` or more labelled images, or lower `confidence`."
 
@@ -101,7 +108,8 @@ class PseudoLabel(Trainable, Transform):
         if not any(image.boxes for image in real + others):
             raise OptionError("every labelled image has a crowd region, which this teacher cannot train on.")
         seed = training.seed % 2**32
-        state = {}
+        labels = np.concatenate([image.boxes.labels for image in real + others if image.boxes])
+        state = {"objects": np.bincount(labels, minlength=len(self.classes))}
         if self.options.confidence is None:
             points = operating_points(self._out_of_fold(real, others, seed), len(self.classes))
             training.note(_described(points, self.classes))
@@ -142,6 +150,7 @@ class PseudoLabel(Trainable, Transform):
         self.teacher.load(Path(self.folder.name))
         confidence = self.options.confidence
         self.thresholds = np.full(len(self.classes), confidence) if confidence else state["thresholds"]
+        self.objects = state.get("objects", np.ones(len(self.classes)))  # format 1 fits have no counts
         self.rejected: set[str] = set()  # a redraw often gives the same frame again
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
@@ -153,7 +162,14 @@ class PseudoLabel(Trainable, Transform):
             confident = found[scores >= thresholds]
             doubtful = found[(scores < thresholds) & (scores >= (self.options.doubt or DOUBT_SHARE * thresholds))]
             if confident:  # an empty frame may be a miss, so it is not taught as a background
-                draw.record(model_labelled=True, painted_out=len(doubtful))
+                draw.record(
+                    model_labelled=True,
+                    painted_out=len(doubtful),
+                    doubtful=[
+                        [*box.xyxy[0], int(box.labels[0]), *box.column("scores")] for box in doubtful[:MOST_TRACED]
+                    ],
+                    review_priority=review_priority(found, self.thresholds, self.objects),
+                )
                 return sample.with_image(painted_out(sample.image, doubtful, confident)).with_boxes(confident)
             self.rejected.add(key)
         draw.reject("the teacher found nothing in it", BETTER_TEACHER)
