@@ -14,4 +14,4 @@ def augforge_augmenters() -> dict[str, str]:
 
 @hookimpl
 def augforge_detectors() -> dict[str, str]:
-    return {"dinov2": "augforge.steps.dinov2.detector:Dinov2"}
+    return {"dinov2": "augforge.steps.dinov2.detector:Dinov2", "fused": "augforge.steps.fused:Fused"}

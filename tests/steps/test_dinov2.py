@@ -4,8 +4,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from timm.layers import Attention
 
 from augforge.plugin import Boxes, Matches, predict_checked, save_sample
+from augforge.steps.dinov2.backbone import AttentionByHead
 from augforge.steps.dinov2.detector import Dinov2, Dinov2Options
 from augforge.steps.dinov2.layers import Symmetry
 from augforge.steps.dinov2.views import crop, crop_window, side_for, within, zoomed_view
@@ -60,3 +62,9 @@ def test_it_learns_from_eight_images():
     found = predict_checked(detector, [each.image for each in unseen])
     matches = Matches([save_sample(each, Path()) for each in unseen], found, len(CLASSES))
     assert np.nanmean(matches.scores(np.ones(10, bool))[0]) > 0.8
+
+
+def test_attention_by_head_equals_the_library():
+    torch.manual_seed(0)
+    fused, tokens = Attention(48, 6, qkv_bias=True), 5 * torch.randn(2, 11, 48)
+    assert torch.allclose(AttentionByHead(fused)(tokens), fused(tokens), atol=1e-4)

@@ -11,7 +11,7 @@ from torchvision.ops import box_iou
 from augforge.plugin import Boxes, Record, decode, derive_seed, progress
 from augforge.steps.dinov2.backbone import Backbone
 from augforge.steps.dinov2.proposals import LabelledView, View
-from augforge.steps.dinov2.refiner import LabelledCrop
+from augforge.steps.dinov2.refiner import Crop, LabelledCrop
 from augforge.steps.dinov2.views import crop, crop_window, recoloured, within, zoomed_view
 
 ZOOMS = (1, 0.75, 1.35, 0.5, 1.8, 1.1)
@@ -89,9 +89,12 @@ class Examples:
             pair = within(window, np.stack([proposal, boxes.xyxy[ious.argmax()]]))
             mirror = rng.random() < 0.5
             pictures.append(picture[:, ::-1] if mirror else picture)
-            targets.append((self._tensor(_mirrored(pair) if mirror else pair), float(ious.max())))
+            targets.append((self._tensor(_mirrored(pair) if mirror else pair), ious.argmax(), ious.max()))
         features = self.backbone(pictures)
-        return [LabelledCrop(each, pair[0], pair[1], iou) for each, (pair, iou) in zip(features, targets, strict=True)]
+        return [
+            LabelledCrop(Crop(each, pair[0]), pair[1], int(boxes.labels[nearest]), float(iou))
+            for each, (pair, nearest, iou) in zip(features, targets, strict=True)
+        ]
 
 
 def _mirrored(xyxy: np.ndarray) -> np.ndarray:

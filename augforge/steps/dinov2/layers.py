@@ -18,10 +18,9 @@ def conv_block(inputs: int, outputs: int, dilation: int = 1) -> nn.Module:
     return nn.Sequential(convolution, nn.GroupNorm(8, outputs), nn.SiLU())
 
 
-def channel_dropout(features: Tensor) -> Tensor:
-    """For (N, rows, columns, channels). The mask is drawn on the CPU, so that every device gets the same one."""
-    kept = torch.rand(len(features), 1, 1, features.shape[3]) > DROPOUT
-    return features * (kept / (1 - DROPOUT)).to(features.device)
+def kept_channels(count: int, channels: int, training: bool) -> Tensor:
+    """Factors for channel dropout. They are drawn on the CPU, so that every device gets the same ones."""
+    return (torch.rand(count, channels) > DROPOUT) / (1 - DROPOUT) if training else torch.ones(count, channels)
 
 
 @dataclass(frozen=True)

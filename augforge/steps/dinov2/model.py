@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torchvision.ops import nms
@@ -12,12 +13,15 @@ from torchvision.ops import nms
 from augforge.plugin import Boxes, Record
 from augforge.steps.dinov2.backbone import Backbone
 from augforge.steps.dinov2.examples import MAX_VIEWS, Examples
-from augforge.steps.dinov2.proposals import ProposalHead, View
-from augforge.steps.dinov2.refiner import Refiner
+from augforge.steps.dinov2.proposals import ProposalHead, View, propose
+from augforge.steps.dinov2.prototypes import Prototypes
+from augforge.steps.dinov2.refiner import Crop, Refiner
 from augforge.steps.dinov2.views import crop, crop_window, side_for, whole_view, within
 
-MOST_REFINED = 40
-MIN_SCORE_TO_REFINE = 0.08
+ZOOMS = (1, 1.5)  # small objects show in the second view, and large ones whole in the first
+MOST_REFINED = 50
+MIN_SCORE_TO_REFINE = 0.1
+REFINER_WEIGHT = 0.65  # in the geometric mean of the two stages' scores
 NMS_IOU = 0.45
 
 
@@ -26,22 +30,27 @@ class TwoStage(nn.Module):
 
     def __init__(self, class_count: int, side: int = 0) -> None:
         super().__init__()
-        self.proposals, self.refiner = ProposalHead(class_count), Refiner()
+        self.proposals, self.refiner, self.prototypes = ProposalHead(class_count), Refiner(), Prototypes(class_count)
         self.register_buffer("side", torch.tensor(side))
 
     def predict(self, backbone: Backbone, image: np.ndarray) -> Boxes:
-        picture, scale = whole_view(image, int(self.side))
-        xyxy, labels, scores = (each.cpu() for each in self.proposals.propose(View(backbone([picture])[0])))
-        count = int((scores > MIN_SCORE_TO_REFINE).sum().clamp(1, MOST_REFINED))
-        proposals, labels, scores = xyxy[:count].numpy() / scale, labels[:count], scores[:count]
-        windows = np.stack([crop_window(each) for each in proposals])
-        shares = np.stack([within(window, each) for window, each in zip(windows, proposals, strict=True)])
+        views = [whole_view(image, round(int(self.side) * zoom)) for zoom in ZOOMS]
+        found = propose([self.proposals.candidates(View(backbone([picture])[0]), scale) for picture, scale in views])
+        count = int((found[1] > MIN_SCORE_TO_REFINE).sum().clamp(1, MOST_REFINED))
+        proposals, objectness, classes = (each[:count] for each in found)
+        windows = np.stack([crop_window(each) for each in proposals.cpu().numpy()])
         features = backbone([crop(image, window) for window in windows])
-        refined, quality = (each.cpu() for each in self.refiner.refine(features, features.float().new_tensor(shares)))
-        xyxy = torch.tensor(refined.numpy() * np.tile(windows[:, 2:] - windows[:, :2], 2) + np.tile(windows[:, :2], 2))
-        kept = nms(xyxy.float(), scores := (scores * quality).sqrt(), NMS_IOU)
-        found = Boxes(xyxy[kept].clip(min=0).minimum(torch.tensor(image.shape[1::-1] * 2)), labels[kept])
-        return found.replace(scores=scores[kept])[(found.sizes > 0).all(axis=1)]
+        crops = [
+            Crop(each, proposals.new_tensor(within(window, box)))
+            for each, window, box in zip(features, windows, proposals.cpu().numpy(), strict=True)
+        ]
+        refined, quality = self.refiner.refine(crops)
+        probability, labels = F.normalize((classes * self.prototypes(crops)).sqrt(), p=1, dim=1).max(1)
+        scores = ((objectness * probability.sqrt()) ** (1 - REFINER_WEIGHT) * quality**REFINER_WEIGHT).cpu()
+        xyxy = refined.cpu().numpy() * np.tile(windows[:, 2:] - windows[:, :2], 2) + np.tile(windows[:, :2], 2)
+        boxes = Boxes(xyxy.clip(0, image.shape[1::-1] * 2), labels.cpu(), scores=scores)
+        boxes = boxes[nms(torch.tensor(boxes.xyxy, dtype=scores.dtype), scores, NMS_IOU).numpy()]
+        return boxes[(boxes.sizes > 0).all(axis=1)]
 
 
 def fit(
@@ -59,7 +68,8 @@ def fit(
         torch.default_generator.manual_seed(examples.seed)
         model = TwoStage(class_count, side).to(examples.backbone.device)
         model.proposals.fit(examples.views(images, side), steps)
-        model.refiner.fit(examples.crops(images, steps), steps)
+        model.refiner.fit(crops := examples.crops(images, steps), steps)
+        model.prototypes.fit(crops)
     save_file({name: each.contiguous() for name, each in model.state_dict().items()}, file)
 
 

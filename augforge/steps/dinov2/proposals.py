@@ -9,14 +9,16 @@ from torch import Tensor, nn
 from torchvision.ops import box_area, box_iou, generalized_box_iou_loss, nms
 
 from augforge.steps.dinov2.backbone import LAYERS, PATCH, WIDTH
-from augforge.steps.dinov2.layers import FLIPS, Symmetry, channel_dropout, conv_block, train
+from augforge.steps.dinov2.layers import FLIPS, Symmetry, conv_block, kept_channels, train
 
 BATCH = 4
 CHANNELS = 48
 INPUTS = (len(LAYERS) - 1) * WIDTH  # the earliest layer helps only the second stage
 NEIGHBOUR_DISTANCES = (1, 2, 4)
 STRIDE = PATCH / 2
-CANDIDATES, PROPOSALS = 600, 100
+CANDIDATES, PROPOSALS = 1200, 100
+
+Candidates = tuple[Tensor, Tensor, Tensor]  # boxes in the image's pixels, objectness, and class probabilities
 
 
 def _affinity(features: Tensor) -> Tensor:
@@ -64,8 +66,10 @@ class ProposalHead(nn.Module):
     def forward(self, view: View, symmetry: Symmetry, stretch: Sequence[float] = (1, 1)) -> Tensor:
         """(rows, columns, 5 + classes): an objectness logit, log distances to the four sides, and class logits."""
         features = view.features[None].float()
-        features = channel_dropout(features) if self.training else features
-        maps = torch.cat([self.project(features), self.classify(features[..., -WIDTH:])], dim=3).permute(0, 3, 1, 2)
+        kept = kept_channels(1, INPUTS, self.training).to(features.device)  # on the weights, which are far fewer
+        projected = F.linear(features, self.project.weight * kept, self.project.bias)
+        named = F.linear(features[..., -WIDTH:], self.classify.weight * kept[:, -WIDTH:], self.classify.bias)
+        maps = torch.cat([projected, named], dim=3).permute(0, 3, 1, 2)
         neighbours = symmetry.maps(view.affinity, y=1, x=2).flatten(0, 2)[None]
         maps = symmetry.maps(torch.cat([self.affinity(neighbours), maps], dim=1))
         size = [max(2, round(side * factor)) for side, factor in zip(maps.shape[2:], stretch, strict=True)]
@@ -104,20 +108,25 @@ class ProposalHead(nn.Module):
         return torch.stack([loss + focal.sum(), weight])
 
     @torch.no_grad()
-    def propose(self, view: View) -> tuple[Tensor, Tensor, Tensor]:
-        """Boxes in the view's pixels, labels and scores, most confident first."""
+    def candidates(self, view: View, scale: float) -> Candidates:
+        """The best cells of a view that shows the image at this scale."""
         grids = [flip.maps(self(view, flip), y=0, x=1) for flip in FLIPS]
         for grid, flip in zip(grids, FLIPS, strict=True):
             grid[..., 1:5] = flip.sides(grid[..., 1:5])
         logits, boxes, classes, _ = _decoded(torch.stack(grids).mean(0))
         scores, best = logits.sigmoid().topk(min(CANDIDATES, len(logits)))
-        boxes, classes = boxes[best], classes[best].softmax(1)
-        kept = nms(boxes, scores, 0.4)[:PROPOSALS]
-        votes = F.normalize((box_iou(boxes[kept], boxes) > 0.55) * scores**2, p=1, dim=1, eps=1e-30)  # box voting
-        (probability, labels), boxes = (votes @ classes).max(1), votes @ boxes
-        scores = scores[kept] * probability.sqrt() * (1 - 0.5 * _nested(boxes, labels) ** 2)
-        order = scores.argsort(descending=True, stable=True)
-        return boxes[order], labels[order], scores[order]
+        return boxes[best] / scale, scores, classes[best].softmax(1)
+
+
+def propose(views: Sequence[Candidates]) -> Candidates:
+    """One box for each object in these views of an image, most confident first."""
+    boxes, scores, classes = (torch.cat(parts) for parts in zip(*views, strict=True))
+    kept = nms(boxes, scores, 0.4)[:PROPOSALS]
+    votes = F.normalize((box_iou(boxes[kept], boxes) > 0.55) * scores**2, p=1, dim=1, eps=1e-30)  # box voting
+    boxes, classes = votes @ boxes, votes @ classes
+    scores = scores[kept] * (1 - 0.5 * _nested(boxes, classes.argmax(1)) ** 2)
+    order = scores.argsort(descending=True, stable=True)
+    return boxes[order], scores[order], classes[order]
 
 
 def _decoded(grid: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

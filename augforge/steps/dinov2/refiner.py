@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torchvision.ops import box_iou, generalized_box_iou_loss
 
 from augforge.steps.dinov2.backbone import LAYERS, WIDTH
-from augforge.steps.dinov2.layers import FLIPS, Symmetry, channel_dropout, conv_block, train
+from augforge.steps.dinov2.layers import FLIPS, Symmetry, conv_block, kept_channels, train
 from augforge.steps.dinov2.views import CROP_PATCHES
 
 BATCH = 32
@@ -17,13 +17,32 @@ PROJECTED, CHANNELS = 24, 48
 MIN_IOU_TO_REGRESS = 0.2
 
 
+class Crop:
+    """The head's inputs for one proposal, given as shares of its crop, from the backbone's (rows, columns, channels)."""
+
+    def __init__(self, features: Tensor, proposal: Tensor) -> None:
+        self.features, self.proposal, values = features, proposal, features.float()
+        at = (torch.arange(CROP_PATCHES, device=features.device) + 0.5) / CROP_PATCHES
+        edges = (16 * (at - proposal[:, None])).sigmoid()
+        across, down = edges[:2] * (1 - edges[2:])
+        inside = across * down[:, None]
+        middle = inside * torch.exp(-((at - 0.5) ** 2 + (at[:, None] - 0.5) ** 2) / 0.05)
+        #: Weights that pool the patches in the proposal's middle.
+        self.middle = middle / middle.sum()
+        pooled, mean = torch.einsum("yx,yxc->c", self.middle, values), values.mean((0, 1))
+        self.embedding = pooled[-WIDTH:].clone()
+        halves = zip((values - mean).chunk(2, dim=2), (pooled - mean).chunk(2), strict=True)
+        #: Whether each patch lies in the proposal, and how like its middle it is in the early and the late layers.
+        self.hints = torch.stack([inside, *(3 * F.cosine_similarity(*pair, dim=2) for pair in halves)], dim=2)
+
+
 @dataclass(frozen=True)
 class LabelledCrop:
-    """Boxes are shares of the crop. `truth` is the object that best matches the proposal, at this IoU."""
+    """`truth`, as shares of the crop, is the object that best matches the proposal, at this IoU."""
 
-    features: Tensor
-    proposal: Tensor
+    crop: Crop
     truth: Tensor
+    label: int
     iou: float
 
 
@@ -38,22 +57,13 @@ class Refiner(nn.Module):
             *(nn.Linear(16 * CROP_PATCHES**2, 128), nn.SiLU(), nn.Linear(128, 5)),
         )
 
-    def _inputs(self, features: Tensor, proposals: Tensor) -> Tensor:
-        """Each patch, how it differs from the proposal's middle, and whether it lies in the proposal."""
-        features = channel_dropout(features.float()) if self.training else features.float()
-        at = (torch.arange(CROP_PATCHES, device=features.device) + 0.5) / CROP_PATCHES
-        edges = (16 * (at - proposals[..., None])).sigmoid()
-        across, down = (edges[:, :2] * (1 - edges[:, 2:])).unbind(1)
-        inside = across[:, None] * down[:, :, None]
-        middle = inside * torch.exp(-((at - 0.5) ** 2 + (at[:, None] - 0.5) ** 2) / 0.05)
-        middle = middle / middle.sum((1, 2), keepdim=True)
-
-        def pooled(maps: Tensor) -> Tensor:
-            return torch.einsum("nyx,nyxc->nc", middle, maps)[:, None, None]
-
-        projected, centred = self.project(features), features - features.mean((1, 2), keepdim=True)
-        alike = [3 * F.cosine_similarity(half, pooled(half), dim=3) for half in centred.chunk(2, dim=3)]
-        maps = [projected, projected - pooled(projected), torch.stack([inside, *alike], dim=3)]
+    def _inputs(self, crops: Sequence[Crop]) -> Tensor:
+        """Each patch, how it differs from the proposal's middle, and the crop's hints."""
+        features = torch.stack([each.features for each in crops]).float()
+        kept = kept_channels(len(crops), features.shape[3], self.training).to(features.device)
+        projected = self.project(features.mul_(kept[:, None, None]))
+        middle = torch.einsum("nyx,nyxc->nc", torch.stack([each.middle for each in crops]), projected)
+        maps = [projected, projected - middle[:, None, None], torch.stack([each.hints for each in crops])]
         return torch.cat(maps, dim=3).permute(0, 3, 1, 2)
 
     def forward(self, inputs: Tensor, proposals: Tensor, symmetry: Symmetry) -> tuple[Tensor, Tensor]:
@@ -67,8 +77,8 @@ class Refiner(nn.Module):
     def fit(self, crops: Sequence[LabelledCrop], steps: int) -> None:
         def loss() -> Tensor:
             batch = [crops[index] for index in torch.randint(len(crops), (BATCH,)).tolist()]
-            proposals, symmetry = torch.stack([each.proposal for each in batch]), Symmetry.random()
-            inputs = self._inputs(torch.stack([each.features for each in batch]), proposals)
+            proposals, symmetry = torch.stack([each.crop.proposal for each in batch]), Symmetry.random()
+            inputs = self._inputs([each.crop for each in batch])
             logits, boxes = self(inputs, proposals, symmetry)
             truth = symmetry.boxes(torch.stack([each.truth for each in batch]))
             before = logits.new_tensor([each.iou for each in batch])
@@ -80,9 +90,9 @@ class Refiner(nn.Module):
         train(self, loss, steps, 2, "dinov2 refiner")
 
     @torch.no_grad()
-    def refine(self, features: Tensor, proposals: Tensor) -> tuple[Tensor, Tensor]:
+    def refine(self, crops: Sequence[Crop]) -> tuple[Tensor, Tensor]:
         """Boxes as shares of their crops, and their quality from 0 to 1."""
-        inputs = self._inputs(features, proposals)
+        inputs, proposals = self._inputs(crops), torch.stack([each.proposal for each in crops])
         logits, boxes = zip(*(self(inputs, proposals, flip) for flip in FLIPS), strict=True)
         unflipped = [flip.boxes(each) for flip, each in zip(FLIPS, boxes, strict=True)]
         return torch.stack(unflipped).mean(0), torch.stack(logits).mean(0).sigmoid()

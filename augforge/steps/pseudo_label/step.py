@@ -37,18 +37,19 @@ from augforge.steps.pseudo_label.selection import (
     review_priority,
 )
 
-DEFAULT_TEACHER, SMALL_DETECTOR = "dinov2", "ultralytics"
+DEFAULT_TEACHER, SMALL_DETECTOR = "fused", "ultralytics"
 FOLDS = 3
 MOST_SCORED_A_FOLD = 100
 DOUBT_SHARE = 0.75
 MOST_TRACED = 32  # the trace leaves out a longer list
+MOST_REMEMBERED = 512
 TEACHER_FILES = "teacher/"
 BETTER_TEACHER = "Give the teacher more `steps` or more labelled images, or lower `confidence`."
 
 
 class PseudoLabelOptions(Options):
     teacher: str | dict[str, Any] | None = None
-    """A detector plugin, as `name` or `{name: options}`. The default is dinov2."""
+    """A detector plugin, as `name` or `{name: options}`. The default is fused."""
     confidence: float | None = Field(default=None, gt=0, lt=1)
     """A detection with this score becomes a box. The default is set for each class by cross-validation."""
     doubt: float | None = Field(default=None, gt=0, lt=1)
@@ -128,6 +129,8 @@ class PseudoLabel(Trainable, Transform):
         real = sorted(real, key=lambda image: (sorted(set(image.boxes.labels)) if image.boxes else [], image.digest))
         scored, found = [], []
         for fold in range(FOLDS):
+            if len(scored) >= MOST_SCORED_A_FOLD:  # enough for the thresholds
+                break
             with tempfile.TemporaryDirectory() as name:
                 rest = [image for index, image in enumerate(real) if index % FOLDS != fold]
                 self.teacher.fit(rest + others, seed, Path(name))
@@ -150,30 +153,30 @@ class PseudoLabel(Trainable, Transform):
         self.teacher.load(Path(self.folder.name))
         confidence = self.options.confidence
         self.thresholds = np.full(len(self.classes), confidence) if confidence else state["thresholds"]
-        self.objects = state.get("objects", np.ones(len(self.classes)))  # format 1 fits have no counts
-        self.rejected: set[str] = set()  # a redraw often gives the same frame again
+        self.objects = state["objects"]
+        self.recent: dict[str, Boxes] = {}  # copies and redraws give the same frame again
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         if sample.boxes is not None or sample.label is not None:
             return sample
-        if (key := digest(sample.image.tobytes())) not in self.rejected:
-            found = self._detect(sample.image)
-            scores, thresholds = found.column("scores"), self.thresholds[found.labels]
-            confident = found[scores >= thresholds]
-            doubtful = found[(scores < thresholds) & (scores >= (self.options.doubt or DOUBT_SHARE * thresholds))]
-            if confident:  # an empty frame may be a miss, so it is not taught as a background
-                draw.record(
-                    model_labelled=True,
-                    painted_out=len(doubtful),
-                    doubtful=[
-                        [*box.xyxy[0], int(box.labels[0]), *box.column("scores")] for box in doubtful[:MOST_TRACED]
-                    ],
-                    review_priority=review_priority(found, self.thresholds, self.objects),
-                )
-                return sample.with_image(painted_out(sample.image, doubtful, confident)).with_boxes(confident)
-            self.rejected.add(key)
-        draw.reject("the teacher found nothing in it", BETTER_TEACHER)
-        return sample
+        if (key := digest(sample.image.tobytes())) not in self.recent:
+            if len(self.recent) >= MOST_REMEMBERED:
+                del self.recent[next(iter(self.recent))]
+            self.recent[key] = self._detect(sample.image)
+        found = self.recent[key]
+        scores, thresholds = found.column("scores"), self.thresholds[found.labels]
+        confident = found[scores >= thresholds]
+        doubtful = found[(scores < thresholds) & (scores >= (self.options.doubt or DOUBT_SHARE * thresholds))]
+        if not confident:  # an empty frame may be a miss, so it is not taught as a background
+            draw.reject("the teacher found nothing in it", BETTER_TEACHER)
+            return sample
+        draw.record(
+            model_labelled=True,
+            painted_out=len(doubtful),
+            doubtful=[[*box.xyxy[0], int(box.labels[0]), *box.column("scores")] for box in doubtful[:MOST_TRACED]],
+            review_priority=review_priority(found, self.thresholds, self.objects),
+        )
+        return sample.with_image(painted_out(sample.image, doubtful, confident)).with_boxes(confident)
 
 
 def _described(points: Sequence[OperatingPoint], classes: Sequence[str]) -> str:
@@ -183,4 +186,4 @@ def _described(points: Sequence[OperatingPoint], classes: Sequence[str]) -> str:
         for name, point in zip(classes, points, strict=True)
         if point.objects
     ]
-    return "\n".join([f"The teacher on labelled images that it had not seen ({FOLDS} folds, IoU 0.5):", *lines])
+    return "\n".join(["The teacher on labelled images that it had not seen (IoU 0.5):", *lines])

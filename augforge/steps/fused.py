@@ -1,0 +1,81 @@
+"""The `fused` detector, which is the default teacher."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from augforge.plugin import Boxes, Detector, Record
+from augforge.steps.dinov2.detector import Dinov2Options
+
+SMALL_SIDE, LARGER_SIDE = 192, 288  # on every device, so that the labels do not depend on it
+STEPS_AN_IMAGE, FEWEST_STEPS, MOST_STEPS = 7.5, 200, 1200
+SMALL_WEIGHT = 0.4
+SAME_OBJECT_IOU = 0.5
+
+
+class FusedOptions(Dinov2Options):
+    detector_steps: int | None = Field(default=None, ge=1)
+    """The small detector's optimiser steps. The default is 7.5 for each image, from 200 to 1,200."""
+
+
+class Fused(Detector):
+    """dinov2 and the small Ultralytics detector together. They make different mistakes, so they beat either alone."""
+
+    Options = FusedOptions
+    example = {"size": 336}
+
+    def detector_options(self) -> dict[str, Any]:
+        return {
+            "dinov2": {"dinov2": self.options.model_dump(include=set(Dinov2Options.model_fields))},
+            "small": {"ultralytics": {"size": SMALL_SIDE}},
+            "larger": {"ultralytics": {"size": LARGER_SIDE}},  # the same weights, on a larger mirror image
+        }
+
+    def prepare(self) -> None:
+        for member in self.detectors.values():
+            member.prepare()
+
+    def fingerprint(self) -> dict[str, Any]:
+        return {**super().fingerprint(), "small": self.detectors["small"].fingerprint()}
+
+    def fit(self, images: Sequence[Record], seed: int, folder: Path) -> None:
+        steps = self.options.detector_steps or int(np.clip(STEPS_AN_IMAGE * len(images), FEWEST_STEPS, MOST_STEPS))
+        small = self.detectors["small"]
+        small.options, small.cores = small.options.model_copy(update={"steps": steps}), self.cores
+        for name in ("dinov2", "small"):
+            (folder / name).mkdir()
+            self.detectors[name].fit(images, seed, folder / name)
+
+    def load(self, folder: Path) -> None:
+        for name, member in self.detectors.items():
+            member.load(folder / ("small" if name == "larger" else name))
+
+    def predict(self, images: Sequence[np.ndarray]) -> list[Boxes]:
+        members = self.detectors
+        mirrored = members["larger"].predict([np.ascontiguousarray(image[:, ::-1]) for image in images])
+        larger = [
+            boxes.moved(boxes.xyxy[:, [2, 1, 0, 3]] * (-1, 1, -1, 1) + (image.shape[1], 0) * 2)
+            for boxes, image in zip(mirrored, images, strict=True)
+        ]
+        small = [fuse(views, (0.5, 0.5)) for views in zip(members["small"].predict(images), larger, strict=True)]
+        pairs = zip(members["dinov2"].predict(images), small, strict=True)
+        return [fuse(pair, (1 - SMALL_WEIGHT, SMALL_WEIGHT)) for pair in pairs]
+
+
+def fuse(members: Sequence[Boxes], weights: Sequence[float]) -> Boxes:
+    """Weighted box fusion. An object's score is the weighted mean of each member's best, which is 0 for a miss."""
+    import torch
+    from torchvision.ops import batched_nms, box_iou
+
+    joined = Boxes.concatenate(members)
+    member_of = np.repeat(np.arange(len(members)), [len(each) for each in members])
+    xyxy, labels, scores = joined.xyxy, joined.labels, joined.column("scores")
+    kept = batched_nms(torch.tensor(xyxy), torch.tensor(scores), torch.tensor(labels), SAME_OBJECT_IOU).numpy()
+    overlaps = box_iou(torch.tensor(xyxy[kept]), torch.tensor(xyxy)).numpy() > SAME_OBJECT_IOU
+    votes = overlaps * (labels[kept, None] == labels) * scores
+    best = [votes[:, member_of == index].max(axis=1, initial=0) for index in range(len(members))]
+    shares = votes**2 + np.eye(len(scores))[kept] * 1e-12  # a lone box with a score of 0 keeps its place
+    return Boxes(shares @ xyxy / shares.sum(axis=1, keepdims=True), labels[kept], scores=np.dot(weights, best))
