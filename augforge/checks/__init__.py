@@ -1,4 +1,4 @@
-"""The built-in checks and detector. Like a third party's, they import only `augforge.plugin`."""
+"""The built-in checks and detectors. Like a third party's, they import only `augforge.plugin`."""
 
 from augforge.plugin import hookimpl
 
@@ -16,4 +16,4 @@ def augforge_checks() -> dict[str, str]:
 
 @hookimpl
 def augforge_detectors() -> dict[str, str]:
-    return {"ultralytics": "augforge.checks.yolo.detector:Ultralytics"}
+    return {"ultralytics": "augforge.checks.yolo.detector:Ultralytics", "trained": "augforge.checks.yolo.trained:Trained"}

@@ -50,7 +50,7 @@ class Ultralytics(Detector):
         elif not model.endswith((".yaml", ".yml")) and not (model.endswith(".pt") and Path(model).is_file()):
             message = f'no file "{model}". Give {DEFAULT_MODEL}, a .yaml, or a .pt that you have downloaded.'
             raise OptionError(message, ("model",))
-        elif fault := run_isolated(partial(_why_unusable, self.model_name)):
+        elif fault := run_isolated(partial(why_unusable, self.model_name)):
             raise OptionError(f"Ultralytics cannot use it: {fault}", ("model",))
 
     def fingerprint(self) -> dict[str, Any]:
@@ -76,15 +76,20 @@ class Ultralytics(Detector):
 
     def load(self, folder: Path) -> None:
         configure()
-        from augforge.checks.yolo.inference import Predictor
+        from safetensors.torch import load_file
 
-        self.predictor = Predictor(self.config, folder / WEIGHTS_FILE)
+        from augforge.checks.yolo.inference import Predictor
+        from augforge.checks.yolo.model import build_model
+
+        model = build_model(self.model_name, len(self.classes))
+        model.load_state_dict(load_file(folder / WEIGHTS_FILE))
+        self.predictor = Predictor(model, self.config.size, self.device)
 
     def predict(self, images: Sequence[np.ndarray]) -> list[Boxes]:
         return self.predictor(images)
 
 
-def _why_unusable(name: str) -> str | None:
+def why_unusable(name: str) -> str | None:
     configure()
     from augforge.checks.yolo.model import build_model
 

@@ -1,31 +1,27 @@
 """Find objects with a trained Ultralytics model."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 from ultralytics.data.augment import LetterBox
 from ultralytics.utils.nms import non_max_suppression
 from ultralytics.utils.ops import scale_boxes
 
-from augforge.checks.yolo.model import build_model
-from augforge.checks.yolo.options import TrainConfig
 from augforge.plugin import Boxes
 
 
 class Predictor:
-    def __init__(self, config: TrainConfig, weights: Path) -> None:
-        self.config, model = config, build_model(config.model, config.class_count)
-        model.load_state_dict(load_file(weights))
-        self.model = model.to(config.device, memory_format=torch.channels_last).eval()
+    def __init__(self, model: Any, size: int, device: str) -> None:
+        self.size, self.device = size, device
+        self.model = model.to(device, memory_format=torch.channels_last).eval()
 
     @torch.inference_mode()
     def __call__(self, images: Sequence[np.ndarray]) -> list[Boxes]:
-        frame = (self.config.size, self.config.size)
+        frame = (self.size, self.size)
         boxed = np.stack([LetterBox(frame)(image=image) for image in images])
-        raw = self.model(torch.from_numpy(boxed).to(self.config.device).permute(0, 3, 1, 2) / 255)[0]
+        raw = self.model(torch.from_numpy(boxed).to(self.device).permute(0, 3, 1, 2) / 255)[0]
         # Past its time limit, NMS would silently return nothing for the rest of the batch.
         found = non_max_suppression(
             raw, 0.001, 0.6, multi_label=True, max_det=100, max_time_img=1e6, end2end=self.model.end2end

@@ -18,7 +18,7 @@ MIN_IOU_TO_REGRESS = 0.2
 
 
 class Crop:
-    """The head's inputs for one proposal, given as shares of its crop, from the backbone's (rows, columns, channels)."""
+    """The head's inputs for a proposal, as shares of its crop, from the backbone's (rows, columns, channels)."""
 
     def __init__(self, features: Tensor, proposal: Tensor) -> None:
         self.features, self.proposal, values = features, proposal, features.float()

@@ -49,7 +49,7 @@ BETTER_TEACHER = "Give the teacher more `steps` or more labelled images, or lowe
 
 class PseudoLabelOptions(Options):
     teacher: str | dict[str, Any] | None = None
-    """A detector plugin, as `name` or `{name: options}`. The default is fused."""
+    """A detector plugin, as `name` or `{name: options}`, or your own Ultralytics .pt file. The default is fused."""
     confidence: float | None = Field(default=None, gt=0, lt=1)
     """A detection with this score becomes a box. The default is set for each class by cross-validation."""
     doubt: float | None = Field(default=None, gt=0, lt=1)
@@ -83,6 +83,8 @@ class PseudoLabel(Trainable, Transform):
         options = self.options
         if options.size or options.steps:
             return {"teacher": {SMALL_DETECTOR: {"size": options.size, "steps": options.steps}}}
+        if isinstance(options.teacher, str) and options.teacher.endswith(".pt"):
+            return {"teacher": {"trained": {"weights": options.teacher}}}
         return {"teacher": options.teacher or DEFAULT_TEACHER}
 
     @property
