@@ -13,6 +13,8 @@ from augforge.data.tree import is_clutter
 from augforge.engine.build import build, origin
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
+from augforge.engine.reviewed_rows import drop_rows, read_as_reviewed
+from augforge.engine.reviewed_source import apply_review
 from augforge.engine.run import StoredRun
 from augforge.errors import UserError, plural, suggest
 from augforge.evaluation.scoring import prepare_checks, run_checks
@@ -32,7 +34,7 @@ class Run(StoredRun):
     """`Run("runs/demo")` opens a run folder. `manifest` is its `run.json`."""
 
     def to_fiftyone(self) -> Any:
-        """The run as a `fiftyone.Dataset`. Tags given to its samples are saved in the run folder."""
+        """The run as a `fiftyone.Dataset`. Tags and corrections made in it are saved in the run folder."""
         from augforge.views.fiftyone import open_dataset
 
         return open_dataset(self)
@@ -69,7 +71,7 @@ def run(
         folder.refuse_foreign_files()
         source = _source_with_train(recipe, in_memory)
         identity = origin(recipe, source, folder)
-        fitter = Fitter(recipe, source, opened, folder.fits)
+        fitter = Fitter(recipe, source, opened, folder.fits, reviewed=apply_review(source, recipe, folder.path))
         mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
         outline = replace(fitter.outline(), fitted_on=fitter.beyond_training)
         left_out = prepare_checks(recipe, outline) if checks else None
@@ -135,12 +137,15 @@ def check(
     left_out = prepare_checks(recipe, Outline.of(manifest["splits"], finished.branches, finished.classes, *kinds))
     folder = RunFolder(finished.path)
     folder.refuse_foreign_files()
+    for note in finished.corrections.notes():
+        say(f"note: {note}")
     with open_executor(device, workers, executor, address, folder.cluster) as opened, folder.locked():
         return _scored(finished, recipe, opened, left_out), recipe
 
 
 def load_source(recipe: Recipe, in_memory: Any = None) -> Source:
     source = load(recipe.data, recipe.seed, in_memory, recipe.plugins)
+    drop_rows(source, read_as_reviewed(source, recipe.data))
     if source.has_boxes:
         recipe.check_boxes()
     report_problems(source)

@@ -28,6 +28,12 @@ from augforge.errors import UserError, plural
 if TYPE_CHECKING:
     from augforge.engine.run import StoredRun
 
+MEANINGS = {
+    "redrawn": "draws that were made again, as they lost every box or left a visible object without one.",
+    "rejected": "draws that a step refused, such as a frame in which the teacher found nothing. Each is tried again.",
+    "skipped": "outputs that were given up, as every draw failed. run.json lists them, with reasons.",
+}
+
 
 @click.command(cls=Command)
 @recipe_argument
@@ -84,6 +90,9 @@ def _show_counts(finished: "StoredRun") -> None:
     held_out = {split: counts for split, counts in manifest["splits"].items() if split != "train"}
     rows += [[split, counts["rows"], counts["boxes"], *[""] * 5] for split, counts in held_out.items()]
     show_table(["", *(key.removeprefix("boxes_") for key in columns)], rows)
+    for key, meaning in MEANINGS.items():
+        if any(counts[key] for counts in manifest["branches"].values()):
+            show(f"{key.removeprefix('boxes_')}: {meaning}")
     for name, counts in manifest["branches"].items():
         if counts["unchanged"]:
             show(f"{name}: {plural(counts['unchanged'], 'output')} equal to the source, as no transform changed it.")
@@ -91,8 +100,8 @@ def _show_counts(finished: "StoredRun") -> None:
             show(f"{name}: left out {left_out}, so that the held-out set stays whole.")
     for step, folder in manifest["fits"].items():
         show(f"{step}: its fit is in {finished.path / folder}")
-    if manifest["skipped"]:
-        show("run.json lists the skipped outputs, with reasons.")
+    if rejected := finished.corrections.counts()["rejected"]:
+        show(f"{plural(rejected, 'image')} rejected in review will be left out of exports and checks.")
     for split, counts in held_out.items():
         if counts["leaked"]:
             show(f"{split}: {counts['leaked']:,} of {counts['rows']:,} leak into training. Checks leave them out.")
@@ -117,6 +126,7 @@ def preview(
 ) -> None:
     """Draw a few outputs of each branch beside their sources."""
     from augforge import api
+    from augforge.engine.reviewed_source import apply_review
     from augforge.execution.local import LocalExecutor
     from augforge.recipe.load import load_recipe
     from augforge.storage import atomic_write
@@ -127,7 +137,8 @@ def preview(
     if out.exists() and SHEET_MARK.encode() not in out.read_bytes()[:200]:
         raise UserError(f"{out} exists and is not a preview. Choose another --out.")
     with LocalExecutor(device) as executor:
-        sheet = preview_sheet(loaded, api.load_source(loaded), executor, count)
+        source = api.load_source(loaded)
+        sheet = preview_sheet(loaded, source, executor, count, apply_review(source, loaded, Path("runs", loaded.name)))
     out.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(out) as partial:
         sheet.save(partial, "PNG", pnginfo=png_mark())

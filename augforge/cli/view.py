@@ -13,19 +13,26 @@ from augforge.errors import plural
 def view(path: str, port: int | None, no_browser: bool) -> None:
     """Browse a run in the FiftyOne App.
 
-    Tag samples `reject` there, and exports and checks leave them out.
+    Correct boxes and reject samples there. Exports, checks and the next run follow.
     """
     import webbrowser
 
+    from augforge.engine.review import FILE
     from augforge.engine.run import StoredRun
     from augforge.views.fiftyone import show_run
 
     run = StoredRun(path)
 
     def announce(address: str) -> None:
-        show(f"{address}\nTag a sample `reject` to leave it out of exports and checks. Ctrl-C stops.")
+        show(f"{address}\nCorrections and rejections are saved in {run.path / FILE} as you go. Ctrl-C stops.")
         if not no_browser:
             webbrowser.open(address)
 
     show_run(run, port, announce)
-    show(f"\nStopped. {plural(len(run.rejected()), 'image')} rejected.")
+    corrections = StoredRun(path).corrections  # it may have been rebuilt meanwhile
+    counts = corrections.counts()
+    show(
+        f"\nStopped. {plural(counts['rejected'], 'image')} rejected, and {counts['labelled']:,} accepted or corrected."
+    )
+    if counts["labelled"]:
+        show("Run the recipe again, for its steps to learn from these labels and rebuild their outputs.")

@@ -7,20 +7,32 @@ from augforge.data.footage import Frames, describe_left_out, outside_frames, rea
 from augforge.data.load import sample_of
 from augforge.data.records import Record, Source
 from augforge.data.splits import mark_groups
+from augforge.engine.plan import labels_by_model
 from augforge.errors import OptionError, UserError
+from augforge.interfaces.draw import OUTSIDE
 from augforge.interfaces.outline import class_indices
 from augforge.recipe.load import Faults, Recipe
 from augforge.recipe.schema import SourceOptions
 from augforge.recipe.steps import Branch
 
 
+def _is_training_split(branch: Branch) -> bool:
+    """Whether it holds every annotated training image, as it is."""
+    return not (branch.steps or branch.count) and branch.source in (None, SourceOptions(annotated=True))
+
+
 class BranchSources:
     """Making one clears `leaked` from the held-out images whose only near-duplicates no step will see.
 
-    `held_out` are images to keep apart from, beside the source's own held-out splits.
+    `held_out` are images to keep apart from, beside the source's own held-out splits. `reviewed` are the training
+    images that were unlabelled frames until a person reviewed them.
     """
 
-    def __init__(self, recipe: Recipe, source: Source, held_out: Sequence[Record] = ()) -> None:
+    def __init__(
+        self, recipe: Recipe, source: Source, held_out: Sequence[Record] = (), reviewed: Sequence[Record] = ()
+    ) -> None:
+        self._reviewed = {key: record for record in reviewed for key in (record.original_id, record.digest)}
+        self._keeps_training_images = any(map(_is_training_split, recipe.branches))
         self._seed, self._source = recipe.seed, source
         self._train = next(iter(source.splits.values()))
         self._held_out = [*source.records()[len(self._train) :], *held_out]
@@ -58,20 +70,32 @@ class BranchSources:
             raise OptionError(
                 f"all of its images are left out ({describe_left_out(frames.left_out())}). Give it other footage."
             )
+        if branch.source and branch.source.unlabelled:
+            return self._with_reviewed(frames, branch)
         if branch.share:
             return replace(frames, kept=[record for record in frames.kept if record.annotated] or frames.kept)
         return frames
+
+    def _with_reviewed(self, frames: Frames, branch: Branch) -> Frames:
+        """A reviewed frame has a person's labels. It leaves a branch that would only repeat it."""
+        kept = [self._reviewed.get(each.digest) or self._reviewed.get(each.id, each) for each in frames.kept]
+        if self._keeps_training_images and all(map(labels_by_model, branch.steps)):
+            kept = [record for record in kept if not record.annotated]
+        return replace(frames, kept=kept)
 
     def _select(self, options: SourceOptions) -> Frames:
         if options.path:
             frames = outside_frames(self._read(options.path, options.every), self._source, self._held_out)
         elif options.annotated is False:
-            if all(record.annotated for record in self._train):
+            # The reviewed ones count, so that a `limit` chooses the same frames as before.
+            reviewed = {each for each in self._reviewed.values() if not each.original_id.startswith(OUTSIDE)}
+            if all(record.annotated for record in self._train) and not reviewed:
                 raise OptionError(
                     "every training image is annotated. If those without an annotation are not backgrounds, set "
                     "`unlabelled: unknown` under `data:`. For other footage, give its path as the source."
                 )
-            frames = self._unannotated
+            pool = reviewed.union(self._unannotated.kept)
+            frames = replace(self._unannotated, kept=[record for record in self._train if record in pool])
         else:
             frames = Frames(self._annotated(options.classes))
         return replace(frames, kept=sample_of(frames.kept, options.limit, self._seed))

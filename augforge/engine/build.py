@@ -8,7 +8,7 @@ from typing import Any
 from augforge.data.records import Source
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
-from augforge.engine.plan import Planner, library_versions
+from augforge.engine.plan import FOOTAGE, PROPOSALS, Planner, library_versions
 from augforge.engine.requirements import requirements_of
 from augforge.engine.shard import COUNTS, Shard, ShardSummary, build_shard, read_summary
 from augforge.engine.shares import rows_for_shares
@@ -41,14 +41,15 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
     }
 
 
-def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any]) -> None:
+def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], reviewable: bool = True) -> None:
+    """A run that is `reviewable` also keeps what a person needs to correct a model's boxes."""
     executor = fitter.executor
     read = [fitter.source, *fitter.outside.values(), *fitter.sources.footage.values()]
     executor.require(partial(requirements_of, fitter.recipe.steps, read))
     recipe, source = fitter.fitted(), fitter.source
     planner = Planner(recipe, source, fitter.sources.by_branch(), fitter.device)
     folder.adopt_shards()
-    built = _complete(planner.plan(), folder, executor)
+    built = _complete(planner.plan() + (planner.for_review() if reviewable else []), folder, executor)
     for branch in recipe.branches:
         built += [] if branch.share else _top_up(branch, built, planner, folder, executor)
     built += _shared(built, planner, folder, executor)
@@ -61,6 +62,10 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any]) -> None:
     }
     source_files = [f"sources/{shard.file_name}" for shard in filled if shard.split == SOURCES]
     source_files += [f"dataset/data/{shard.file_name}" for shard in filled if shard.branch is planner.original]
+    review_files = {
+        split: [f"sources/{shard.file_name}" for shard in filled if shard.split == split]
+        for split in (FOOTAGE, PROPOSALS)
+    }
     splits = {
         split: {key: _total(built, split)[key] for key in ("rows", "boxes")} | counts
         for split, counts in source.counts().items()
@@ -87,12 +92,19 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any]) -> None:
         "has_labels": source.has_labels,
         "files": files,
         "source_files": source_files,
+        "review_files": review_files,
+        "reviewed": fitter.reviewed.applied,
         "splits": splits,
         "branches": {branch.name: _branch_counts(built, branch, fitter) for branch in recipe.branches},
         "fits": {
             dotted(step.at): folder.keep_fit(step.name, step.fit, step.fit_content) for step in recipe.steps if step.fit
         },
-        "skipped": [{"branch": shard.branch.name, **each} for shard, summary in built for each in summary.skipped],
+        "skipped": [
+            {"branch": shard.branch.name, **each}
+            for shard, summary in built
+            if shard.split == "train"
+            for each in summary.skipped
+        ],
         "problems": [problem.as_json() for problem in source.problems],
     }
     folder.publish(manifest)
@@ -127,7 +139,7 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, e
     for _ in range(TOP_UPS):
         counts = _total(built + extra, "train", branch)
         tried, short = counts["rows"] + counts["skipped"], (branch.count or 1) - counts["rows"]
-        if short <= 0:
+        if short <= 0 or not (branch.sampled or planner.starts[branch.name]):
             return extra
         if not branch.count or (not counts["rows"] and tried >= len(planner.starts[branch.name])):
             break
@@ -141,7 +153,9 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, e
 
 def _shared(built: Built, planner: Planner, folder: RunFolder, executor: Executor) -> Built:
     """The branches with a `share`. They come last, as steps may reject some of the others' outputs."""
-    branches = [branch for branch in planner.recipe.branches if branch.share]
+    branches = [
+        branch for branch in planner.recipe.branches if branch.share and (branch.sampled or planner.starts[branch.name])
+    ]
     if not branches:
         return []
     others = [summary for shard, summary in built if shard.split == "train"]

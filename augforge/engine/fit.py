@@ -13,6 +13,7 @@ from augforge.engine.fit_folder import adopt_fit, content_of, kept_fit, seen_by
 from augforge.engine.fit_task import Fit, blaming
 from augforge.engine.image_sets import ImageSets
 from augforge.engine.plan import settings_for
+from augforge.engine.reviewed_source import NOT_REVIEWED, Reviewed
 from augforge.errors import MissingExtra, OptionError, Place, suggest
 from augforge.execution.cached import CacheEntry, into_cache
 from augforge.execution.executor import Executor, Task
@@ -36,9 +37,11 @@ class Fitter:
         executor: Executor,
         kept: Path | None = None,
         held_out: Sequence[Record] = (),
+        reviewed: Reviewed = NOT_REVIEWED,
     ) -> None:
         self.recipe, self.source, self.executor, self.kept = recipe, source, executor, kept
-        self.sources = BranchSources(recipe, source, held_out)
+        self.reviewed = reviewed
+        self.sources = BranchSources(recipe, source, held_out, reviewed.frames)
         self.training = self.sources.training
         self.outside: dict[ImageSet, Source] = {}
         self.done: dict[Place, Step] = {}  # the steps that have their fits
@@ -137,7 +140,10 @@ class Fitter:
         settings = settings_for(self.recipe, self.source, self.device)
         starts = self.sources.by_branch()
         own = {each.name: starts[each.name] for each in (before, *branches.values()) if each.source or each.share}
-        return Fit(step, before, ImageSets(self.training, settings, outside, branches, own), self.recipe.document)
+        # A rejected image's labels are not to be trusted. Its pixels are no reason to train a GAN again.
+        distrusted = self.reviewed.rejected if step.build().reads_labels() else ()
+        training = [record for record in self.training if record not in distrusted]
+        return Fit(step, before, ImageSets(training, settings, outside, branches, own), self.recipe.document)
 
     def _entry(self, fit: Fit) -> CacheEntry:
         dependencies = fit.dependencies()

@@ -16,6 +16,7 @@ from augforge.cache import cache_dir, cached_folder
 from augforge.data.duplicates import thumbnails
 from augforge.data.records import Record
 from augforge.errors import OptionError
+from augforge.interfaces.training import TABLES_FILE
 from augforge.seeds import digest, fingerprint
 from augforge.storage import write_json
 
@@ -28,7 +29,15 @@ NAME_DIGITS = 12
 def describe_fit(folder: Path, depends_on: Mapping[str, Any], seen: Sequence[Record]) -> None:
     save_file({"thumbnails": thumbnails(seen)}, folder / SEEN_FILE)
     about = {"format_version": FIT_FORMAT, **depends_on, "seen": [record.digest for record in seen]}
+    if (tables := folder / HISTORY / TABLES_FILE).is_file():  # unlike the history, they go wherever the fit does
+        about["tables"] = json.loads(tables.read_bytes())
+        tables.unlink()
     write_json(folder / ABOUT_FILE, about)
+
+
+def tables_of(fit: Path) -> dict[str, list[dict[str, Any]]]:
+    """What the step gave to `Training.table`, by title."""
+    return dict(json.loads((fit / ABOUT_FILE).read_bytes()).get("tables", {})) if (fit / ABOUT_FILE).is_file() else {}
 
 
 def content_of(fit: Path) -> str:

@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,7 @@ from augforge.errors import UserError
 from augforge.storage import atomic_write, link_or_copy, remove, remove_partials, write_json
 
 REPORT = "report.html"
-SHARD_NAME = re.compile(r"(train|validation|test|sources)-[0-9a-f]{32}\.parquet")
+SHARD_NAME = re.compile(r"(train|validation|test|sources|footage|proposals)-[0-9a-f]{32}\.parquet")
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:
@@ -115,7 +116,8 @@ class RunFolder:
         (staging / "data").mkdir(parents=True, exist_ok=True)
         for name in (Path(file).name for files in manifest["files"].values() for file in files):
             link_or_copy(self.shards / name, staging / "data" / name)
-        sources = {self.path / file for file in manifest["source_files"] if file.startswith("sources/")}
+        beside = chain(manifest["source_files"], *manifest["review_files"].values())
+        sources = {self.path / file for file in beside if file.startswith("sources/")}
         for path in sources:
             path.parent.mkdir(exist_ok=True)
             path.unlink(missing_ok=True)

@@ -65,7 +65,7 @@ class ImageSets:
         return self._outputs(replace(before, name=""), records, count if before.sampled else min(count, len(records)))
 
     def _outputs(self, branch: Branch, records: list[Record], count: int) -> Iterator[Sample]:
-        if not count:
+        if not (count and records):
             return
         copies, more = divmod(count, len(records))
         extra = {record.id for record in sample_of(records, more, self.settings.seed)}

@@ -13,13 +13,23 @@ FORMAT_1_RESULTS = {
     "fid": {"kind": "realism"},
     "realism": {"kind": "realism"},
 }
+FIXED_THRESHOLD = 0.25  # what a detector's result without `thresholds` was scored at
 
 
-def migrated_checks(results: dict[str, Any]) -> dict[str, Any]:
+def migrated_checks(results: dict[str, Any], format_version: int) -> dict[str, Any]:
+    kinds = FORMAT_1_RESULTS if format_version == 1 else {}
     return {
-        name: FORMAT_1_RESULTS.get(name, {}) | result if "fingerprint" in result else result
+        name: _with_thresholds(kinds.get(name, {}) | result) if "fingerprint" in result else result
         for name, result in results.items()
     }
+
+
+def _with_thresholds(result: dict[str, Any]) -> dict[str, Any]:
+    if result.get("kind") != "verdict" or "files" not in result or "thresholds" in result:
+        return result
+    found = {name: each | {"threshold": FIXED_THRESHOLD} for name, each in result.get("still_found", {}).items()}
+    thresholds = {arm: [FIXED_THRESHOLD] * len(result["seeds"]["baseline"]) for arm in result["files"]}
+    return result | {"thresholds": thresholds, "still_found": found}
 
 
 def groups_by_video(manifest: Mapping[str, Any], rows: Iterable[Mapping[str, Any]]) -> dict[str, str]:

@@ -15,8 +15,9 @@ from augforge.data.records import Record, Source
 from augforge.engine.pipeline import NO_SOURCE, Settings
 from augforge.engine.shard import Shard, Work
 from augforge.engine.table import SOURCES, Layout
+from augforge.interfaces.draw import OUTSIDE
 from augforge.recipe.load import Recipe
-from augforge.recipe.steps import Branch
+from augforge.recipe.steps import Branch, Step
 from augforge.seeds import derive_seed, fingerprint
 from augforge.version import __version__
 
@@ -25,6 +26,12 @@ SHARD_OUTPUTS = 256
 SHARD_PIXELS = 200_000_000
 PLAIN_SHARD_FACTOR = 4  # copying is far quicker than augmenting
 UNCHANGED = Branch("original")
+# Kept for review: outside frames as they came, and a model's boxes on the frames that other steps go on to change.
+FOOTAGE, PROPOSALS = "footage", "proposals"
+
+
+def labels_by_model(step: Step) -> bool:
+    return "scores" in step.plugin.adds_fields
 
 
 def library_versions() -> dict[str, str]:
@@ -64,6 +71,20 @@ class Planner:
                 shards += self._shards(SOURCES if split == "train" else split, UNCHANGED, work)
         return shards
 
+    def for_review(self) -> list[Shard]:
+        """A person reviews a frame as it came, which the dataset may hold only painted, or moved by other steps."""
+        shards: list[Shard] = []
+        outside: dict[str, Record] = {}
+        for branch in self.recipe.branches:
+            if branch.sampled or not (labeller := next(filter(labels_by_model, branch.steps), None)):
+                continue
+            frames = [record for record in self.starts[branch.name] if not record.annotated]
+            outside |= {record.id: record for record in frames if record.id.startswith(OUTSIDE)}
+            if len(branch.steps) > 1:
+                alone = replace(branch, steps=(replace(labeller, p=1),))
+                shards += self._shards(PROPOSALS, alone, zip(frames, repeat(range(1))))
+        return [*shards, *self._shards(FOOTAGE, UNCHANGED, zip(outside.values(), repeat(range(1))))]
+
     def outputs(self, branch: Branch, start: int, stop: int) -> list[Shard]:
         """A stretch of the branch's endless list: every source's first copy in a seeded order, then its second, ..."""
         if branch.sampled:
@@ -71,7 +92,8 @@ class Planner:
             stretches = [(NO_SOURCE, range(each, min(each + SHARD_OUTPUTS, stop))) for each in starts]
             return list(self._shards("train", branch, stretches))
         records = self.starts[branch.name]
-        count = len(records)
+        if not (count := len(records)):  # all its frames have been reviewed
+            return []
         turns: Sequence[int] = range(count)
         if start % count or stop % count:
             turns = np.argsort(

@@ -10,6 +10,8 @@ from augforge.data.splits import stratified_group_split
 from augforge.engine.build import build
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
+from augforge.engine.review import Review
+from augforge.engine.reviewed_source import Reviewed
 from augforge.engine.run import StoredRun
 from augforge.errors import UserError, plural
 from augforge.evaluation.run_dataset import RunDataset
@@ -31,11 +33,13 @@ def fold_runs(dataset: RunDataset, folds: int) -> Iterator[tuple[StoredRun, list
     parts = stratified_group_split(
         list(groups.values()), {str(fold): 1.0 for fold in range(folds)}, len(run.classes), recipe.seed
     )
+    frames = {each.source for each in Review.read(run.path).corrections.values() if each.frame}
     for name, held_out in parts.items():
         say(f"Fold {int(name) + 1} of {folds}")
         train = [record for other, records in parts.items() if other != name for record in records]
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
+        reviewed = Reviewed(frames=[record for record in train if record.original_id in frames])
         folder = RunFolder(dataset.folder / f"fold-{name}")
         with folder.locked():
-            build(Fitter(recipe, source, run.executor, held_out=held_out), folder, {})
+            build(Fitter(recipe, source, run.executor, None, held_out, reviewed), folder, {}, reviewable=False)
         yield StoredRun(folder.path).for_checks(run.executor, run.plugins), held_out

@@ -25,7 +25,7 @@ class RunDataset:
         self._groups = groups_by_video(run.manifest, rows)
 
     def split(self, name: str) -> list[Record]:
-        return [self._record(row) for row in self.run.rows(name)]
+        return [self.record(row) for row in self.run.rows(name)]
 
     @cached_property
     def sources(self) -> list[Record]:
@@ -36,7 +36,7 @@ class RunDataset:
     def branches(self) -> dict[str, list[Record]]:
         branches: dict[str, list[Record]] = {name: [] for name in self.run.branches}
         for row in self.run.rows("train"):
-            branches[row["branch"]].append(self._record(row))
+            branches[row["branch"]].append(self.record(row))
         return branches
 
     @cached_property
@@ -44,7 +44,7 @@ class RunDataset:
         """What the run's fits saw beside its sources. These have thumbnails, and no files."""
         return seen_by([self.run.path / folder for folder in self.run.manifest["fits"].values()], self.sources)
 
-    def _record(self, row: Row) -> Record:
+    def record(self, row: Row) -> Record:
         data, suffix = portable(row["image"]["bytes"])
         path = self.folder / f"{digest(data)}{suffix}"
         if not path.exists():

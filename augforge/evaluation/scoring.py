@@ -41,7 +41,7 @@ def run_checks(run: StoredRun, checks: Sequence[Step], left_out: Mapping[str, st
     The results of other checks stay, and so does the last score of one that fails.
     """
     results, failures, executor = run.checks, [], run.executor
-    dataset = [run.manifest["fingerprints"]["dataset"], sorted(run.rejected())]
+    dataset = [run.manifest["fingerprints"]["dataset"], run.corrections.fingerprint()]
     executor.require(partial(requirements_of, [check for check in checks if check.name not in left_out]))
     for check in checks:
         earlier = {key: value for key, value in results.get(check.name, {}).items() if key != "later_error"}

@@ -1,6 +1,7 @@
 """Augmenters that learn from the training split."""
 
 import json
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,10 +18,11 @@ from augforge.interfaces.options import Options
 from augforge.interfaces.outline import Outline
 from augforge.progress import progress, say
 from augforge.sample import Sample
+from augforge.storage import write_json
 
 State = Mapping[str, np.ndarray]
 
-LOSSES_FILE = "losses.jsonl"
+LOSSES_FILE, TABLES_FILE = "losses.jsonl", "tables.json"
 
 
 def text_array(value: Any) -> np.ndarray:
@@ -116,9 +118,25 @@ class Training:
         """Tell the user something about the fit."""
         say(text)
 
+    def table(self, title: str, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Keep a table with the fit, for the report. Each row maps column names to text, numbers or None.
+
+        One with the columns `precision` and `recall` is shown beside the detector's own. A title is kept once.
+        """
+        path = self._history / TABLES_FILE
+        tables = json.loads(path.read_bytes()) if path.is_file() else {}
+        write_json(path, tables | {title: [{str(name): _cell(row[name]) for name in row} for row in rows]})
+
     def show(self, step: int, picture: np.ndarray) -> None:
         """Keep an RGB uint8 picture, such as a grid of samples, for the report."""
         (self._history / f"{step:09}.jpg").write_bytes(encode(picture, lossless=False))
+
+
+def _cell(value: Any) -> str | float | None:
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None  # JSON has no NaN
+    return value if value is None or isinstance(value, int) else str(value)
 
 
 class Trainable(Augmenter, ABC):

@@ -12,6 +12,7 @@ from augforge.engine.fit import Fitter
 from augforge.engine.fit_folder import HISTORY
 from augforge.engine.pipeline import NO_SOURCE, Output, Pipeline, Settings
 from augforge.engine.plan import settings_for
+from augforge.engine.reviewed_source import NOT_REVIEWED, Reviewed
 from augforge.execution.executor import Executor, Task
 from augforge.images import decode
 from augforge.recipe.load import Recipe
@@ -28,24 +29,35 @@ def png_mark() -> PngImagePlugin.PngInfo:
     return info
 
 
-def preview_sheet(recipe: Recipe, source: Source, executor: Executor, count: int) -> Image.Image:
+def preview_sheet(
+    recipe: Recipe, source: Source, executor: Executor, count: int, reviewed: Reviewed = NOT_REVIEWED
+) -> Image.Image:
     """One source a row. The outputs are the very ones that `run` would make as its first copies.
 
     The branches that start from the training split share their rows. One with a `source` has its own, below.
     """
-    fitter = Fitter(recipe, source, executor)
+    fitter = Fitter(recipe, source, executor, reviewed=reviewed)
     recipe, settings = fitter.fitted(), settings_for(recipe, source, fitter.device)
     starts = fitter.sources.by_branch()
     common = [branch for branch in recipe.branches if branch.steps and not branch.source]
-    pools = [(starts[each.name], [each] if each.steps else []) for each in recipe.branches if each.source]
+    pools = [
+        (starts[each.name], [each] if each.steps else [])
+        for each in recipe.branches
+        if each.source and starts[each.name]
+    ]
     if common or not pools:
         pools.insert(0, (fitter.training, common))
     blocks = [
         (sample_of([record for record in pool if record.boxes] or pool, count, recipe.seed), branches)
         for pool, branches in pools
     ]
+    return _with_what_was_learnt(draw_sheet(blocks, settings, executor), recipe)
+
+
+def draw_sheet(blocks: list[tuple[list[Record], list[Branch]]], settings: Settings, executor: Executor) -> Image.Image:
+    """Each block's sources, beside what its branches make of them."""
     tallest = max(record.height / max(record.width, record.height) for records, _ in blocks for record in records)
-    shape = source.classes, TILE, max(TILE // 3, round(TILE * tallest))
+    shape = list(settings.classes), TILE, max(TILE // 3, round(TILE * tallest))
     tasks = {
         branch.name: Task(
             partial(_tiles_of, branch, settings, records, 1 if branch.source else max(1, 4 // len(branches)), shape),
@@ -69,7 +81,7 @@ def preview_sheet(recipe: Recipe, source: Source, executor: Executor, count: int
     for down, row in enumerate(rows):
         for across, tile in enumerate(row):
             sheet.paste(tile, (GAP + across * width, GAP + down * height))
-    return _with_what_was_learnt(sheet, recipe)
+    return sheet
 
 
 def _tiles_of(
@@ -85,7 +97,10 @@ def _tiles_of(
     def tile(output: Output) -> Image.Image:
         if not output.kept:
             return tiles.draw(output.source.image // 5, None, None, f"{branch.name}: skipped")
-        return tiles.draw(output.sample.image, output.kept.boxes, output.sample.label, branch.name)
+        boxes, own = output.kept.boxes, output.source.boxes
+        was_pasted = any("pasted" in each for step in output.trace for each in step["drawn"])
+        pasted = set(boxes.ids.tolist()) - set(own.ids.tolist() if own else ()) if boxes and was_pasted else set()
+        return tiles.draw(output.sample.image, boxes, output.sample.label, branch.name, pasted)
 
     work = [
         (NO_SOURCE, range(index * copies, (index + 1) * copies)) if branch.sampled else (record, range(copies))

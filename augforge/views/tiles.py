@@ -1,5 +1,9 @@
 """A picture with its caption and boxes, scaled to fit a tile."""
 
+from collections.abc import Collection
+from functools import partial
+from itertools import product
+
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
@@ -10,6 +14,7 @@ from augforge.images import decode
 from augforge.views.colours import class_colour
 
 CAPTION = 20
+DASH, DASH_EVERY = 4, 8
 PAPER, INK = "#14181f", "#dfe5ee"
 
 
@@ -23,21 +28,30 @@ class Tiles:
         caption = f"source: {name if len(name) < 30 else name[:27] + '...'}"
         return self.draw(decode(record.read()), record.boxes, record.label, caption)
 
-    def draw(self, pixels: np.ndarray, boxes: Boxes | None, label: int | None, caption: str) -> Image.Image:
+    def draw(
+        self, pixels: np.ndarray, boxes: Boxes | None, label: int | None, caption: str, pasted: Collection[int] = ()
+    ) -> Image.Image:
+        """A model's box is dashed. One whose id is in `pasted` has a white dot on each corner."""
         scale = min(self.width / pixels.shape[1], self.height / pixels.shape[0])
         size = max(1, round(pixels.shape[1] * scale)), max(1, round(pixels.shape[0] * scale))
         tile = Image.new("RGB", (self.width, self.height + CAPTION), PAPER)
         tile.paste(Image.fromarray(pixels).resize(size, Image.Resampling.LANCZOS), (0, CAPTION))
         pen = ImageDraw.Draw(tile)
         scores = boxes.column("scores") if boxes else np.empty(0)
-        caption += "" if np.isnan(scores).all() else ", model-labelled"
+        caption += "" if np.isnan(scores).all() else ", model-labelled (dashed)"
+        caption += f", {len(pasted)} pasted (dots)" if pasted else ""
         pen.text((0, 2), caption if label is None else f"{self.classes[label]} | {caption}", INK, self.font)
         if boxes:
             named: set[int] = set()
             corners = boxes.xyxy * scale + (0, CAPTION, 0, CAPTION)
-            for (x1, y1, x2, y2), index, score in zip(corners, boxes.labels.tolist(), scores, strict=True):
+            for (x1, y1, x2, y2), index, score, key in zip(
+                corners, boxes.labels.tolist(), scores, boxes.ids.tolist(), strict=True
+            ):
                 colour = class_colour(index)
-                pen.rectangle((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
+                outline = pen.rectangle if np.isnan(score) else partial(_dashed, pen)
+                outline((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
+                for x, y in product((x1 - 1, x2), (y1 - 1, y2)) if key in pasted else ():
+                    pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), "white", "black")
                 # Names would bury a crowded picture, so there each class is named once.
                 words = [self.classes[index][:24].replace("\n", " ")] * (len(self.classes) > 1)
                 words += [] if np.isnan(score) else [f"{score:.2f}"]
@@ -48,3 +62,11 @@ class Tiles:
                     pen.rectangle((at[0] - 1, at[1], at[0] + pen.textlength(name, self.small) + 2, at[1] + 12), colour)
                     pen.text(at, name, "black", self.small)
         return tile
+
+
+def _dashed(pen: ImageDraw.ImageDraw, box: tuple[float, float, float, float], outline: str, width: int) -> None:
+    left, top, right, bottom = box
+    for x, y in product(np.arange(left, right, DASH_EVERY), (top, bottom)):
+        pen.line((x, y, min(x + DASH, right), y), outline, width)
+    for x, y in product((left, right), np.arange(top, bottom, DASH_EVERY)):
+        pen.line((x, y, x, min(y + DASH, bottom)), outline, width)

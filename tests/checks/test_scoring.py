@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import augforge
-from augforge.engine.review import write_tags
 from augforge.plugin import Check, ComparisonOptions, digest, experiments_of, verdict_result
 from helpers import FLIP, ROW, cli, cli_json, photo, recipe, recipe_file, rows, write, yolo
 
@@ -36,7 +35,9 @@ def run():
 
 
 def reject(run, *rejected):
-    write_tags(run.path / "review.json", {(row["id"], digest(row["image"]["bytes"])): ["reject"] for row in rejected})
+    """As format 1 wrote it."""
+    tagged = [{"id": row["id"], "digest": digest(row["image"]["bytes"]), "tags": ["reject"]} for row in rejected]
+    write({"review.json": {"tagged": tagged}}, run.path)
 
 
 def test_rejected_rows_reach_no_check_and_a_new_tag_scores_again(run):

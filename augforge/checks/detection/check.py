@@ -10,6 +10,7 @@ from pydantic import Field
 from augforge.checks.detection.keeping import keep
 from augforge.checks.detection.slices import sliced
 from augforge.checks.detection.still_found import outputs_and_sources, still_found
+from augforge.checks.detection.thresholds import at_thresholds
 from augforge.plugin import (
     BASELINE,
     Boxes,
@@ -91,9 +92,9 @@ class Detection(Check):
             train_detectors(run.executor, by_seed, self.plugin_name)
             scored = {each: fold.held_out for each, fold in zip(by_seed, cycle(experiments))}
             found = dict(zip(scored, detect(run.executor, list(scored.items())), strict=True))
+            detections = {arm: [_pooled(found, folds) for folds in seeds] for arm, seeds in trainings.items()}
             matches = {
-                arm: [Matches(held_out, _pooled(found, folds), len(classes)) for folds in seeds]
-                for arm, seeds in trainings.items()
+                arm: [Matches(held_out, each, len(classes)) for each in seeds] for arm, seeds in detections.items()
             }
 
             def map50(weights: np.ndarray) -> dict[str, list[np.ndarray]]:
@@ -102,10 +103,13 @@ class Detection(Check):
                     for arm, seeds in matches.items()
                 }
 
-            branches, rows = self._still_found(run, trainings[BASELINE][0][0], experiments[0])
+            operating = at_thresholds(held_out, detections, classes)
+            baseline = trainings[BASELINE][0][0]
+            branches, rows = self._still_found(run, baseline, operating["thresholds"][BASELINE][0], experiments[0])
             return {
                 **verdict_result("detector", "mAP50", map50, experiments, options, classes=chosen),
                 **sliced(matches, held_out, classes),
+                **operating,
                 "still_found": branches,
                 "training": {"detector": self.detector.plugin_name, **self.detector.fingerprint()},
                 "files": keep(run.path, self.plugin_name, trainings, scored, found),
@@ -139,7 +143,7 @@ class Detection(Check):
         return usable
 
     def _still_found(
-        self, run: StoredRun, baseline: DetectorTraining, experiment: Experiment
+        self, run: StoredRun, baseline: DetectorTraining, threshold: float, experiment: Experiment
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Each branch's scores, and values for single rows."""
         pairs = outputs_and_sources(experiment.dataset, self.options.still_found)
@@ -147,7 +151,7 @@ class Detection(Check):
         branches: dict[str, Any] = {}
         rows: dict[str, Any] = {}
         for branch, pair in pairs.items():
-            branches[branch], lost = still_found(pair, (next(found), next(found)), len(run.classes))
+            branches[branch], lost = still_found(pair, (next(found), next(found)), len(run.classes), threshold)
             if not self.options.folds:  # a fold's outputs are not the run's
                 rows |= {key: {"objects_lost": count} for key, count in lost.items()}
         return branches, rows
@@ -157,7 +161,7 @@ class Detection(Check):
         scope = " for all classes" if "about_classes" in result else ""
         found = [
             f"In {branch}, the baseline detector finds {each['outputs']['recall']:.0%} of the objects; "
-            f"in their sources, {each['sources']['recall']:.0%}."
+            f"in their sources, {each['sources']['recall']:.0%} (from confidence {each['threshold']:.3g}, its best F1)."
             for branch, each in result["still_found"].items()
         ]
         return [

@@ -9,7 +9,7 @@ from augforge.views.fiftyone.server import listen, serve
 
 
 def open_dataset(run: StoredRun) -> Any:
-    """The run's dataset, imported or refreshed if need be. From now on its tags are saved in the run folder."""
+    """The run's dataset, imported or refreshed if need be. From now on its review is saved in the run folder."""
     configure()
     from augforge.views.fiftyone.mirror import mirror_of
 
@@ -22,11 +22,13 @@ def show_run(run: StoredRun, port: int | None, announce: Callable[[str], None]) 
         configure()
         from augforge.views.fiftyone.appearance import link_families
         from augforge.views.fiftyone.mirror import mirror_of
+        from augforge.views.fiftyone.plugin import load_operators
 
         mirror = mirror_of(run)
+        load_operators(mirror.folder / "plugins")
         address = f"http://localhost:{listener.getsockname()[1]}/datasets/{mirror.dataset.name}"
         link_families(mirror.dataset, address)
         try:
-            serve(listener, lambda: announce(address))
+            serve(listener, lambda: announce(address), mirror.try_to_sync)
         finally:
             mirror.close()

@@ -1,15 +1,16 @@
-"""The FiftyOne dataset that mirrors a run, and its tags, which flow back into the run folder."""
+"""The FiftyOne dataset that mirrors a run, and whose tags and corrections flow back into the run folder."""
 
 import atexit
 import shutil
 import threading
+from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any
 
 import fiftyone as fo
 from filelock import FileLock
 
-from augforge.cache import cache_dir
+from augforge.cache import cache_dir, file_digest
 from augforge.code_digest import module_digest
 from augforge.engine import review
 from augforge.engine.run import StoredRun
@@ -17,7 +18,11 @@ from augforge.progress import say
 from augforge.seeds import fingerprint
 from augforge.views.fiftyone import appearance, findings
 from augforge.views.fiftyone.detections import add_detections
-from augforge.views.fiftyone.samples import Importer, field_name
+from augforge.views.fiftyone.doubts import add_doubts
+from augforge.views.fiftyone.entries import SampleEntries
+from augforge.views.fiftyone.flat import field_name
+from augforge.views.fiftyone.samples import LASTING, Importer
+from augforge.views.fiftyone.sync import Sync
 
 SAVE_EVERY_S = 1
 
@@ -35,17 +40,24 @@ def mirror_of(run: StoredRun) -> "Mirror":
     return mirror
 
 
+def mirror_showing(dataset: Any) -> "Mirror | None":
+    """The App can open other datasets too, and a clone has our mark."""
+    return next(
+        (each for each in _watched.values() if dataset is not None and each.dataset._doc.id == dataset._doc.id), None
+    )
+
+
 class Mirror:
     def __init__(self, run: StoredRun) -> None:
-        self.run, self.review = run, run.path.resolve() / review.FILE
+        self.run = run
         self.key = fingerprint(str(run.path.resolve()))
         self.folder = cache_dir("views") / self.key
         self.folder.mkdir(exist_ok=True)
         self.lock, self.stopped = FileLock(self.folder / "lock"), threading.Event()
         with self.lock:
             self.dataset = self._own_dataset()
-        # The tags as they last stood in the file and in this very database, from which a change on either side shows.
-        self.agreed = self.folder / f"agreed-{self.dataset._doc.id}.json"
+        self._sync = Sync(self.dataset, run, self.folder / f"samples-{self.dataset._doc.id}.json")
+        self._failure = ""
 
     def _own_dataset(self) -> Any:
         """Ours is known by its mark, never by its name alone."""
@@ -64,35 +76,40 @@ class Mirror:
 
     def refresh(self) -> None:
         stamps = {name: result.get("fingerprint") for name, result in self.run.checks.items()}
-        wanted = fingerprint(module_digest(__name__), self.run.manifest["fingerprints"]["dataset"], stamps)
+        manifest = self.run.manifest
+        built = [manifest["fingerprints"]["dataset"], manifest.get("review_files"), manifest.get("reviewed")]
+        wanted = fingerprint(module_digest(__name__), built, stamps)
         with self.lock:
             self.sync()
             mark = self.dataset.info["augforge"]
-            if mark.get("imported") == wanted and (self.folder / "media").is_dir():
+            if mark.get("imported") == [wanted, self._listed()] and (self.folder / "media").is_dir():
                 return
             self._mark(imported=None)
             self._clear(mark.get("evaluations", ()))
             self._fill()
-            self._mark(imported=wanted)
-            self.sync()
+            self._mark(imported=[wanted, self._listed()])
+
+    def _listed(self) -> str | None:
+        """It changes when a sample is deleted, which then comes back among the rejected."""
+        return file_digest(self._sync.listed) if self._sync.listed.is_file() else None
 
     def _mark(self, **values: object) -> None:
         self.dataset.info["augforge"] = self.dataset.info["augforge"] | values
         self.dataset.save()
 
     def _clear(self, evaluations: list[str]) -> None:
-        """What the user added to the dataset itself, such as saved views, stays."""
+        """What the user added, such as saved views and fields, stays."""
         dataset = self.dataset
         for name in dataset.list_saved_views():
-            if dataset.get_saved_view_info(name)["description"] == findings.OURS:
+            if (dataset.get_saved_view_info(name)["description"] or "").startswith(findings.OURS):
                 dataset.delete_saved_view(name)
         for key in filter(dataset.has_evaluation, evaluations):
             dataset.delete_evaluation(key)
         if dataset.has_brain_run(findings.EMBEDDINGS):
             dataset.delete_brain_run(findings.EMBEDDINGS)
-        dataset.clear()
-        dataset.delete_sample_fields(list(filter(dataset.has_field, dataset.info["augforge"].get("fields", ()))))
-        self.agreed.unlink(missing_ok=True)
+        ours = set(dataset.info["augforge"].get("fields", ())) - set(LASTING)
+        dataset.delete_sample_fields(list(filter(dataset.has_field, ours)))
+        self._sync.listed.unlink(missing_ok=True)
         shutil.rmtree(self.folder / "media", ignore_errors=True)
 
     def _fill(self) -> None:
@@ -100,11 +117,14 @@ class Mirror:
         (self.folder / "media").mkdir()
         theirs = set(dataset.get_field_schema())
         try:
-            importer = Importer(dataset, run, self.folder / "media")
-            importer.add_rows()
-            dataset.create_index("row_id")
+            Importer(dataset, run, self.folder / "media").add_rows()
+            for name in ("row_id", "digest"):
+                dataset.create_index(name)
+            self._sync.list_samples()
+            self._sync.forget()
+            self._sync()  # the detections are evaluated against the corrected labels
             evaluations = add_detections(dataset, run)
-            findings.add_doubts(dataset, run, importer.contradicted(), evaluations)
+            add_doubts(dataset, run, evaluations)
             findings.add_embeddings(dataset, run)
             findings.save_views(dataset, run, evaluations)
             appearance.configure_app(dataset, run)
@@ -112,39 +132,29 @@ class Mirror:
             made = sorted(set(dataset.get_field_schema()) - theirs)
             self._mark(fields=made, evaluations=[key for key in dataset.list_evaluations() if f"{key}_tp" in made])
 
-    def sync(self) -> None:
-        """Carry each side's changes to the other. Tags of pictures that a rebuild removed stay in the file."""
+    def sync(self, act: Callable[[SampleEntries], None] | None = None, on: Iterable[object] = ()) -> None:
+        """Save the database's changes in the run, `act` on the samples with these ids, and show the review."""
         with self.lock:
-            if not self.dataset.info["augforge"].get("imported") or not self.review.parent.is_dir():
-                return
-            tagged = self.dataset.match({"tags.0": {"$exists": True}}).values(["row_id", "digest", "tags"])
-            shown = {(key, digest): tags for key, digest, tags in zip(*tagged, strict=True) if key}
-            agreed, saved = review.read_tags(self.agreed), review.read_tags(self.review)
-            differing = [
-                key for key in shown | agreed | saved if not shown.get(key) == agreed.get(key) == saved.get(key)
-            ]
-            rows = self.dataset.select_by("row_id", [key for key, _ in differing]).values(["id", "row_id", "digest"])
-            # A sample that is gone has not been untagged.
-            present = {(key, digest): sample for sample, key, digest in zip(*rows, strict=True)}
-            if not (differing := [key for key in differing if key in present]):
-                return
-            merged = {key: (saved if shown.get(key) == agreed.get(key) else shown).get(key, []) for key in differing}
-            if any(tags != saved.get(key, []) for key, tags in merged.items()):
-                review.write_tags(self.review, saved | merged)
-            if lacking := {present[key]: tags for key, tags in merged.items() if tags != shown.get(key, [])}:
-                self.dataset.set_values("tags", lacking, key_field="id")
-            review.write_tags(self.agreed, agreed | merged)
+            if self._sync.folder.is_dir():
+                self._sync(act, on)
+
+    def try_to_sync(self) -> None:
+        """The database keeps an edit that could not be saved, so a later try loses nothing."""
+        try:
+            self.sync()
+            self._failure = ""
+        except Exception as error:
+            if str(error) != self._failure and not (self.stopped.is_set() or self.dataset.deleted):
+                say(f"warning: the review is not being saved in {self.run.path / review.FILE}: {error}")
+            self._failure = str(error)
 
     def watch(self) -> None:
-        while not self.stopped.wait(SAVE_EVERY_S):
-            try:
-                self.sync()
-            except Exception as error:
-                if not (self.stopped.is_set() or self.dataset.deleted):
-                    say(f"warning: tags are no longer being saved in {self.review}: {error}")
-                return
+        while not (self.stopped.wait(SAVE_EVERY_S) or self.dataset.deleted):
+            self.try_to_sync()
 
     def close(self) -> None:
         if not (self.stopped.is_set() or self.dataset.deleted):
             self.stopped.set()
-            self.sync()
+            with self.lock:
+                self._sync.forget()
+                self.sync()

@@ -1,96 +1,131 @@
-"""A run's rows as FiftyOne samples."""
+"""A run's rows as FiftyOne samples, as they were before any review."""
 
 import json
-import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import fiftyone as fo
-from bson import ObjectId
+from pymongo import InsertOne, UpdateOne
 
+from augforge.engine.corrections import labels_before_review
+from augforge.engine.frames import ORIGINALS, doubtful_boxes, frame_rows, review_priority
+from augforge.engine.labels import Labels
+from augforge.engine.plan import FOOTAGE, PROPOSALS
 from augforge.engine.run import StoredRun
-from augforge.engine.table import SOURCES
+from augforge.engine.run_files import is_model_labelled
+from augforge.engine.table import SOURCES, Layout, Row
 from augforge.images import portable
 from augforge.progress import progress
 from augforge.seeds import digest
+from augforge.views.fiftyone.documents import (
+    BOXES,
+    DOUBTFUL,
+    LABEL,
+    AsBuilt,
+    Document,
+    detections_field,
+    label_fields,
+    synced_text,
+)
+from augforge.views.fiftyone.flat import flat
 
-MAX_FIELDS = 150  # of drawn parameters, and of the checks' values
-MAX_LIST_ITEMS = 4  # a longer list, such as a matrix, is no use as a filter
-TINY_PX = 3
 BATCH = 500
 FIELDS = {str: fo.StringField, float: fo.FloatField, bool: fo.BooleanField}
-
-
-def field_name(*parts: object) -> str:
-    """Letters, digits and underscores, which MongoDB and FiftyOne both accept."""
-    name = re.sub(r"[^A-Za-z0-9]+", "_", "_".join(map(str, parts))).strip("_")
-    return name if name[:1].isalpha() else f"x_{name}"
-
-
-def relative(box: list[float], width: int, height: int) -> list[float]:
-    return [value / side for value, side in zip(box, (width, height) * 2, strict=True)]
+# They tell which picture a sample is and what a person did to it, so they outlast a refresh, even a killed one.
+LASTING = ("row_id", "digest", "source", "as_built", "synced", BOXES, LABEL)
 
 
 class Importer:
     """Writes each image into `media`, upright, and each row straight into the dataset's collection.
 
     That is how FiftyOne imports its own format. `add_samples` validates field by field, and is many times slower.
+    A picture that the dataset already shows keeps its sample, and so the fields that the user gave it.
     """
 
     def __init__(self, dataset: Any, run: StoredRun, media: Path) -> None:
         self.dataset, self.run, self.media = dataset, run, media
         self.values = {check: run.row_values(check) for check in run.checks}
+        self.before = labels_before_review(run)
         self.types: dict[str, dict[str, type]] = defaultdict(dict)
-        self.labels_by_picture: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        now = datetime.now(UTC)
-        self.common = {
-            "_dataset_id": dataset._doc.id,
-            "_media_type": "image",
-            "created_at": now,
-            "last_modified_at": now,
-        }
+        self.now = datetime.now(UTC)
 
     def add_rows(self) -> None:
-        manifest = self.run.manifest
-        counts = {split: each["rows"] for split, each in manifest["splits"].items()}
-        if any(name.startswith(f"{SOURCES}/") for name in manifest["source_files"]):  # no branch holds them
-            counts[SOURCES] = manifest["splits"]["train"]["sources"]
-        documents = (self._document(split, row) for split in counts for row in self.run.rows(split))
+        collection, documents = self.dataset._sample_collection, self._documents()
+        earlier = {each["_id"]: each for each in collection.find({"row_id": {"$ne": None}}, [*LASTING[:3], "synced"])}
+        by_key = defaultdict(list)
+        for each in earlier.values():
+            for name in {each["row_id"], each.get("source")} - {None}:
+                by_key[name, each["digest"]].append(each["_id"])
+
+        def write(document: Document) -> Any:
+            keys = [(document.get(name), document["digest"]) for name in ("row_id", "source")]
+            if not (
+                old := next((earlier.pop(at) for key in keys for at in by_key.get(key, ()) if at in earlier), None)
+            ):
+                return InsertOne(document | {"created_at": self.now})
+            theirs = ("tags", "synced", BOXES, LABEL) if "synced" in old else ()
+            return UpdateOne(
+                {"_id": old["_id"]}, {"$set": {key: document[key] for key in document if key not in theirs}}
+            )
+
         self.dataset.media_type = "image"
-        with progress("Importing", sum(counts.values())) as advance:
+        with progress("Importing", sum(each["rows"] for each in self.run.manifest["splits"].values())) as advance:
             while batch := list(islice(documents, BATCH)):
-                self.dataset._sample_collection.insert_many(batch)
-                advance(len(batch))
+                collection.bulk_write(list(map(write, batch)))
+                advance(sum(each["split"] != SOURCES for each in batch))
+        collection.delete_many({"_id": {"$in": list(earlier)}})
         self._declare_fields()
 
-    def contradicted(self) -> list[str]:
-        """Ids of the rows whose image has a byte-identical copy with different labels."""
-        families = [family for family in self.labels_by_picture.values() if len(family) > 1]
-        return [key for family in families for keys in family.values() for key in keys]
+    def _documents(self) -> Iterator[Document]:
+        """A model-labelled frame is shown unpainted, and only once if the dataset has no more rows of it."""
+        run, frames = self.run, frame_rows(self.run)
+        names = {row["source_id"] for row in frames.values()}
+        rows = (row for split in ORIGINALS for row in run.find_stored(split, source_id=names))
+        originals = {row["source_id"]: self._store(row) for row in rows}
+        is_apart = any(name.startswith(f"{SOURCES}/") for name in run.manifest["source_files"])  # no branch holds them
+        ranked = {row["source_id"]: key for key, row in reversed(frames.items())}
+        for split in (each for each in run.all_splits if each != SOURCES or is_apart):
+            for row in run.stored_rows(split):
+                if row["id"] in frames:
+                    priority = (
+                        {"review_priority": review_priority(row)} if ranked[row["source_id"]] == row["id"] else {}
+                    )
+                    yield self._document(split, row, originals[row["source_id"]], True) | priority
+                elif split not in ORIGINALS or row["source_id"] not in names:
+                    yield self._document(split, row, self._store(row), False)
+
+    def _store(self, row: Row) -> tuple[str, Path]:
+        """The image's digest, and its file for the App."""
+        checksum, (data, suffix) = digest(row["image"]["bytes"]), portable(row["image"]["bytes"])
+        (path := self.media / f"{row['id']}-{checksum[:8]}{suffix}").write_bytes(data)
+        return checksum, path
 
     def _declare_fields(self) -> None:
-        add = self.dataset.add_sample_field
-        for name, kind in (self.types["row"] | self.types["check"] | {"source": str}).items():
+        add, manifest = self.dataset.add_sample_field, self.run.manifest
+        always = dict.fromkeys(("source", "review", "as_built", "synced"), str) | {
+            "review_priority": float,
+            "to_review": bool,
+        }
+        for name, kind in (self.types["row"] | self.types["check"] | always).items():
             add(name, FIELDS[kind])
-        for name in ("steps", "doubts"):
+        for name in ("steps", "doubts", "parents"):
             add(name, fo.ListField, subfield=fo.StringField)
-        for name, kind in self.types["labels"].items():
+        for name, kind in (self.types["labels"] | ({BOXES: fo.Detections} if manifest["has_boxes"] else {})).items():
             add(name, fo.EmbeddedDocumentField, embedded_doc_type=kind)
         add("drawn", fo.EmbeddedDocumentField, embedded_doc_type=fo.DynamicEmbeddedDocument)
         for name, kind in self.types["drawn"].items():
             add(f"drawn.{name}", FIELDS[kind])
 
-    def _document(self, split: str, row: dict[str, Any]) -> dict[str, Any]:
-        checksum, trace = digest(row["image"]["bytes"]), json.loads(row["trace"])
-        data, suffix = portable(row["image"]["bytes"])
-        path = self.media / f"{row['id']}-{checksum[:8]}{suffix}"
-        path.write_bytes(data)
+    def _document(self, split: str, row: Row, picture: tuple[str, Path], is_frame: bool) -> Document:
+        (checksum, path), trace, size = picture, json.loads(row["trace"]), (row["width"], row["height"])
         drawn = [(str(each.get("transform", step["step"])), each) for step in trace for each in step["drawn"]]
         found = {check: values.get(row["id"], {}) for check, values in self.values.items()}
+        split = SOURCES if split in (FOOTAGE, PROPOSALS) else split
+        built = self._as_built(split, row, checksum, is_frame)
         origin = {
             "row_id": row["id"],
             "digest": checksum,
@@ -98,73 +133,52 @@ class Importer:
             "branch": row["branch"],
             "source": row["source_id"],
             "family": f"{'train' if split == SOURCES else split}: {row['source_id'] or row['id']}",
-            "synthetic": bool(trace),
-            "leaked": row["leaked"]
-            or any(each.get("leaked") for each in found.values()),  # or a near-duplicate of an output
-            "model_labelled": any(each.get("model_labelled") for _, each in drawn),
+            "synthetic": not built.real,
+            # A check also finds the near-duplicates of outputs.
+            "leaked": row["leaked"] or any(each.get("leaked") for each in found.values()),
+            "model_labelled": built.model_labelled,
         }
-        parameters = self._flat({name: each | {"transform": None} for name, each in drawn}, "drawn")
+        labels = label_fields(built.labels, size)
+        labels |= {DOUBTFUL: detections_field(built.doubtful, size)} if built.doubtful.objects else {}
+        self.types["labels"] |= {name: fo.Classification if name == LABEL else fo.Detections for name in labels}
+        parameters = flat({name: each | {"transform": None} for name, each in drawn}, self.types["drawn"])
         return {
-            **self.common,
-            "_rand": int(checksum[:8], 16) / 2**32,  # for the App's shuffle
+            "_dataset_id": self.dataset._doc.id,
+            "_media_type": "image",
+            "_rand": 0.999
+            + int(digest(row["id"].encode())[:8], 16) / 2**32 / 1000,  # `take` and `shuffle` need this range
+            "last_modified_at": self.now,
             "filepath": str(path),
             "tags": [],
             "metadata": {
                 "_cls": "ImageMetadata",
-                "width": row["width"],
-                "height": row["height"],
-                "size_bytes": len(data),
+                "width": size[0],
+                "height": size[1],
+                "size_bytes": path.stat().st_size,
             },
-            **self._flat(origin, "row"),
-            **self._flat({check: each | {"leaked": None} for check, each in found.items()}, "check"),
+            **flat(origin, self.types["row"]),
+            **flat({check: each | {"leaked": None} for check, each in found.items()}, self.types["check"]),
             "steps": list(dict.fromkeys([*(step["step"] for step in trace), *(name for name, _ in drawn)])),
+            "parents": row["parents"],
+            "doubts": [],
             "drawn": {"_cls": "DynamicEmbeddedDocument", **parameters},
-            **self._labels(row, checksum),
+            **labels,
+            "as_built": built.text(),
+            "synced": synced_text([], built.labels),
         }
 
-    def _labels(self, row: dict[str, Any], checksum: str) -> dict[str, Any]:
-        def label(kind: str, index: int) -> dict[str, Any]:
-            return {"_id": ObjectId(), "_cls": kind, "tags": [], "label": self.run.manifest["classes"][index]}
-
-        fields: dict[str, Any] = {}
-        boxes = list(zip(row["objects"]["category"], row["objects"]["bbox"], strict=True)) if row["objects"] else []
-        if row["objects"]:
-            size = row["width"], row["height"]
-            found = [label("Detection", index) | {"bounding_box": relative(box, *size)} for index, box in boxes]
-            # FiftyOne's evaluation ignores a region that has `iscrowd`, as COCO does.
-            for column, attribute in (("score", "confidence"), ("iscrowd", "iscrowd")):
-                for detection, value in zip(found, row["objects"].get(column, ()), strict=False):
-                    detection |= {attribute: value} if value else {}
-            fields["ground_truth"] = {"_cls": "Detections", "detections": found}
-            self.types["labels"]["ground_truth"] = fo.Detections
-        if row.get("label") is not None:
-            fields["label"] = label("Classification", row["label"])
-            self.types["labels"]["label"] = fo.Classification
-        if fields:
-            rounded = sorted((index, [round(value) for value in box]) for index, box in boxes)
-            self.labels_by_picture[checksum][str([row.get("label"), rounded])].append(row["id"])
-        tiny = any(min(box[2:]) < TINY_PX for _, box in boxes)
-        return fields | {"doubts": [f"a box is under {TINY_PX} px across"] * tiny}
-
-    def _flat(self, groups: Mapping[str, Any], scope: str) -> dict[str, Any]:
-        """`{"Affine": {"scale": {"x": 1.1}}}` gives `Affine_scale_x`. A field keeps the first type that it has."""
-        flat, types = {}, self.types[scope]
-        for path, value in (leaf for name, group in groups.items() for leaf in _leaves(group, (name,))):
-            name, value = field_name(*path), value if isinstance(value, bool | str) else float(value)
-            if len(types) < MAX_FIELDS:
-                types.setdefault(name, type(value))
-            if types.get(name) is type(value):
-                flat[name] = value
-        return flat
-
-
-def _leaves(value: Any, path: tuple[object, ...]) -> Iterator[tuple[tuple[object, ...], Any]]:
-    if isinstance(value, Mapping):
-        for key, item in value.items():
-            yield from _leaves(item, (*path, key))
-    elif isinstance(value, list):
-        if len(value) <= MAX_LIST_ITEMS and not any(isinstance(item, list) for item in value):
-            for index, item in enumerate(value):
-                yield from _leaves(item, (*path, index))
-    elif value is not None:
-        yield path, value
+    def _as_built(self, split: str, row: Row, checksum: str, is_frame: bool) -> AsBuilt:
+        classes, is_plain = self.run.classes, not json.loads(row["trace"])
+        stored = Labels.of_row(row, classes)
+        labels = self.before.get(checksum, stored) if is_plain else stored
+        doubtful = Layout((), False, ("scores",)).objects(doubtful_boxes(row)) if is_frame else None
+        is_training_image = (is_plain or is_frame) and split in ("train", SOURCES)
+        return AsBuilt(
+            real=is_plain or is_frame,
+            frame=is_training_image and (is_frame or not labels.annotated),
+            model_labelled=is_model_labelled(row),
+            digest=digest(row["image"]["bytes"]) if is_frame else checksum,
+            labels=labels,
+            doubtful=Labels.of_row({"objects": doubtful}, classes),
+            outputs_from=(Labels() if is_frame else stored).key() if is_training_image else None,
+        )

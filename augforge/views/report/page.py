@@ -23,12 +23,14 @@ from augforge.views.colours import class_colour
 from augforge.views.report.charts import fit_charts, verdict_charts
 from augforge.views.report.gallery import Gallery
 from augforge.views.report.survey import SIDES, ClassCounts, survey
+from augforge.views.report.tables import arm_tables, fit_tables, skipped_sources
 
 MAX_ROWS = 60  # of any table
 MAX_TEXT = 20_000
 
 
 def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
+    run = run.as_exported()
     manifest, results, gallery = run.manifest, run.checks, Gallery(run)
     scored = {name: each for name, each in results.items() if "fingerprint" in each}
     realism = next(reversed(run.results("realism")), None)
@@ -54,8 +56,12 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
         before=before,
         after=sum(branches.values(), ClassCounts()),
         sides=SIDES,
-        rejected=len(run.rejected()),
-        fits={step: fit_charts(run.path / folder / HISTORY, gallery) for step, folder in manifest["fits"].items()},
+        rejected=run.corrections.counts()["rejected"],
+        review_notes=run.corrections.notes(),
+        skipped=skipped_sources(manifest["skipped"]),
+        arm_tables=arm_tables(verdicts),
+        class_tables={step: tables for step, tables in fit_tables(run, by_class=True).items() if tables},
+        fits=_fits(run, gallery),
         sections={
             name: _section(steps.get(name), each, gallery)
             for name, each in scored.items()
@@ -67,6 +73,15 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
     )
     with atomic_write(run.path / REPORT) as partial:
         partial.write_bytes(page.encode(errors="backslashreplace"))
+
+
+def _fits(run: StoredRun, gallery: Gallery) -> dict[str, dict[str, Any]]:
+    """Those that have something to show."""
+    fits = {
+        step: fit_charts(run.path / run.manifest["fits"][step] / HISTORY, gallery) | {"tables": tables}
+        for step, tables in fit_tables(run, by_class=False).items()
+    }
+    return {step: fit for step, fit in fits.items() if any(fit.values())}
 
 
 def _number(value: object, digits: int = 3) -> str:
