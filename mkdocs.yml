@@ -24,6 +24,7 @@ nav:
   - GANs: gans.md
   - Reading the verdict: verdict.md
   - Browsing: browsing.md
+  - Reviewing and correcting: reviewing.md
   - Cores, clusters, faults and the cache: running.md
   - Writing a plugin: plugins.md
   - Results: results.md

@@ -50,8 +50,6 @@ class Tiles:
                 colour = class_colour(index)
                 outline = pen.rectangle if np.isnan(score) else partial(_dashed, pen)
                 outline((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
-                for x, y in product((x1 - 1, x2), (y1 - 1, y2)) if key in pasted else ():
-                    pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), "white", "black")
                 # Names would bury a crowded picture, so there each class is named once.
                 words = [self.classes[index][:24].replace("\n", " ")] * (len(self.classes) > 1)
                 words += [] if np.isnan(score) else [f"{score:.2f}"]
@@ -61,6 +59,8 @@ class Tiles:
                     at = min(x1, self.width - pen.textlength(name, self.small) - 2), max(y1 - 13, CAPTION)
                     pen.rectangle((at[0] - 1, at[1], at[0] + pen.textlength(name, self.small) + 2, at[1] + 12), colour)
                     pen.text(at, name, "black", self.small)
+                for x, y in product((x1 - 1, x2), (y1 - 1, y2)) if key in pasted else ():
+                    pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), "white", "black")
         return tile
 
 

@@ -11,3 +11,11 @@ def browser():
     with sync_playwright() as playwright:
         program = next(filter(None, map(shutil.which, names)), None)  # else Playwright's own
         yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+
+
+@pytest.fixture(autouse=True)
+def own_settings(cache, monkeypatch):
+    """Not the database or the settings of whoever runs the tests."""
+    monkeypatch.delenv("FIFTYONE_DATABASE_URI", raising=False)
+    monkeypatch.setenv("FIFTYONE_DATABASE_DIR", str(cache / "mongodb"))
+    monkeypatch.setenv("FIFTYONE_CONFIG_PATH", str(cache / "fiftyone.json"))

@@ -1,69 +1,24 @@
-"""The real FiftyOne database and App. FiftyOne keeps global state, so each use is a process of its own."""
+"""The real FiftyOne database and App."""
 
 import json
 import os
-import signal
-import socket
 import subprocess
 import sys
-import time
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 from PIL import Image
 
 import augforge
-from augforge.engine.review import rejected
-from helpers import AUGFORGE, FLIP, ROW, cli, photo, pixels, read, recipe_file, rows, saved, snapshot, write, yolo
+from app import notebook, until, viewing
+from augforge.engine.review import Review
+from helpers import FLIP, ROW, cli, photo, pixels, read, recipe_file, rows, saved, snapshot, write, yolo
 
 TURN = {"albumentations": {"transforms": [{"Rotate": {"limit": 20, "p": 1}}]}}
 BRANCHES = {"original": {}, "turned": {"copies": 2, "steps": [TURN]}}
-
-
-@pytest.fixture(autouse=True)
-def own_settings(cache, monkeypatch):
-    """Not the database or the settings of whoever runs the tests."""
-    monkeypatch.delenv("FIFTYONE_DATABASE_URI", raising=False)
-    monkeypatch.setenv("FIFTYONE_DATABASE_DIR", str(cache / "mongodb"))
-    monkeypatch.setenv("FIFTYONE_CONFIG_PATH", str(cache / "fiftyone.json"))
-
-
-@contextmanager
-def viewing():
-    with Path("view.log").open("w") as log:
-        command = [*AUGFORGE, "view", "run", "--no-browser", "--port", "0", "--debug"]
-        process = psutil.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True, start_new_session=True)
-    connection = socket.socket()
-    try:
-        address = process.stdout.readline().strip()
-        assert address.startswith("http://localhost:"), Path("view.log").read_text()
-        family = [process, *process.children(recursive=True)]
-        listening = [each.laddr.ip for member in family for each in member.net_connections() if each.status == "LISTEN"]
-        assert set(listening) == {"127.0.0.1"}
-        connection.connect(("127.0.0.1", int(address.split(":")[2].partition("/")[0])))  # as an open tab holds one
-        yield address
-    finally:
-        os.killpg(process.pid, signal.SIGINT)  # as Ctrl-C does
-        status = process.wait(60)
-        connection.close()
-    assert status == 0, Path("view.log").read_text()
-    assert "Traceback" not in Path("view.log").read_text()
-    assert not [each for each in family if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
-
-
-def notebook(code):
-    """What `code` leaves in `answer`."""
-    start = "import augforge, json, time\ndataset = augforge.Run('run').to_fiftyone()\nimport fiftyone as fo\n"
-    done = subprocess.run(
-        [sys.executable, "-c", f"{start}{code}\nprint(json.dumps(answer))"], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout.splitlines()[-1])
 
 
 YELLOW_PIXELS = """canvas => {
@@ -97,14 +52,14 @@ def test_the_app_shows_boxes_and_a_sample_rejected_there_is_left_out_of_the_expo
         page.locator("[data-cy=sample-tag-input]").fill("reject")
         page.keyboard.press("Enter")
         page.get_by_text("Apply", exact=True).click()
-        deadline = time.monotonic() + 60
-        while not rejected(run.path):
-            assert time.monotonic() < deadline
-            time.sleep(0.2)
-        page.goto(link)
-        page.locator("[data-cy=modal]").get_by_text("original", exact=True).first.wait_for()
-        page.locator("[data-cy=modal]").get_by_label("Go to page 3").wait_for()
-        assert not page.get_by_text("invalid").count()
+        until(run.rejected)
+        first_tab, other = page.url, browser.new_page()
+        other.set_default_timeout(45_000)
+        other.goto(link)
+        other.locator("[data-cy=modal]").get_by_text("original", exact=True).first.wait_for()
+        other.locator("[data-cy=modal]").get_by_label("Go to page 3").wait_for()
+        assert not other.get_by_text("invalid").count() and page.url == first_tab
+        other.close()
         page.close()
         assert not outside
         with pytest.raises(urllib.error.HTTPError, match="400"):
@@ -139,12 +94,14 @@ answer = {
     "turned": len(dataset.match({"steps": "Rotate", "drawn.Rotate_degrees": {"$gte": -20, "$lte": 20}})),
     "counts": [dataset.sum(f"eval_baseline_{kind}") for kind in ("tp", "fp", "fn")],
     "points": dataset.load_brain_results("real_and_synthetic").points.shape,
+    "random": [each["_rand"] for each in dataset._sample_collection.find()],
     "tracking": not fo.config.do_not_track,
 }""")
     for row in rows(run) + held_out:
         assert answer["sizes"][row["id"]] == [row["width"], row["height"]]
         boxes = np.multiply(answer["boxes"][row["id"]], answer["sizes"][row["id"]] * 2)
         np.testing.assert_allclose(boxes, row["objects"]["bbox"], rtol=0, atol=0.01)
+    assert all(0.999 <= each < 1 for each in answer["random"]) and len(set(answer["random"])) == 22
     views, ids, train = answer["views"], [row["id"] for row in held_out], [row["id"] for row in rows(run)]
     assert (views["Fixed by augmentation"], views["Broken by augmentation"]) == ([ids[2]], [ids[0]])
     assert (views["Leaked held-out images"], views["Pseudo-labelled"]) == ([ids[1]], [])
@@ -164,11 +121,13 @@ def test_a_rebuild_refreshes_it_and_leaves_what_is_the_users():
     answer = notebook("""
 dataset.match(fo.ViewField("split") == "train").tag_samples("reject")
 dataset.save_view("mine", dataset.limit(1))
+dataset.set_values("note", dataset.values("branch"))
 first = dataset.first().id
 reused = augforge.Run("run").to_fiftyone().first().id == first
 rebuilt = augforge.run("recipe.yaml", out="run", overrides=["seed=1", "branches.b.copies=2"], workers=1)
 dataset = rebuilt.to_fiftyone()
 answer = [reused, len(dataset), dataset.match_tags("reject").values("branch"), dataset.has_saved_view("mine")]
+answer += [dataset.count_values("note")["a"], dataset.count_values("note")["original"]]
 taken = dataset.name
 dataset.clear()
 time.sleep(2)  # the watcher must not take missing samples for untagged ones
@@ -178,8 +137,8 @@ ours = rebuilt.to_fiftyone()
 answer += [len(theirs), ours.name != taken, len(ours.match_tags("reject"))]
 ours.untag_samples("reject")
 """)
-    assert answer == [True, 8, ["a", "a"], True, 0, True, 2]
-    assert len(rejected(Path("run"))) == 2  # of the pictures that the rebuild replaced
+    assert answer == [True, 8, ["a", "a"], True, 2, 2, 0, True, 2]
+    assert len(Review.read(Path("run")).tagged) == 2  # of the pictures that the rebuild replaced
     assert not augforge.Run("run").rejected()
 
 

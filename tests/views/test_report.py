@@ -6,10 +6,14 @@ import numpy as np
 import pytest
 
 import augforge
-from augforge.plugin import Check, Table, Trainable, Transform
-from helpers import FLIP, ROW, cli, photo, pixels, recipe, saved, write, yolo
+from augforge.plugin import Check, Options, Table, Trainable, Transform
+from helpers import FLIP, ROW, cli, photo, pixels, recipe, recipe_file, saved, write, yolo
 
 MARKUP = "<img src=x onerror=alert(1)><b>can</b>"
+OVERLAPPING_TICKS = """[...document.querySelectorAll(".axis .track")].some(axis => {
+    const places = [...axis.children].map(each => each.getBoundingClientRect()).filter(each => each.width);
+    return places.slice(1).some((each, index) => each.left < places[index].right);
+})"""
 
 
 def plugins():
@@ -18,6 +22,9 @@ def plugins():
             for step in training.steps(50):
                 training.log(step, **{MARKUP: 1 / (step + 1)})
                 training.show(step, pixels(step))
+            training.table("Kept", [{"count": 1}])
+            training.table("Kept", [{MARKUP: np.int64(7), "gap": float("nan")}])
+            training.table("The teacher", [{"class": MARKUP, "precision": np.float32(0.5), "recall": 0.25}])
             return {}
 
         def load(self, state):
@@ -68,6 +75,10 @@ def test_a_full_report_needs_no_network_reads_from_the_top_and_shows_markup_as_t
         assert page.evaluate("getComputedStyle(document.body).color") == (
             "rgb(227, 233, 240)" if settings else "rgb(24, 34, 45)"
         )
+        targets = page.locator("nav a").evaluate_all("links => links.map(link => link.hash)")
+        assert len(targets) == 10 and all(page.locator(each).count() == 1 for each in targets)
+        assert page.evaluate("[...document.querySelectorAll('.wide')].every(each => each.scrollWidth <= innerWidth)")
+        assert not page.evaluate(OVERLAPPING_TICKS)
     assert (
         page.locator("img[src=x], script").count()
         == page.locator("b", has_text="can").filter(has_not_text="<b>").count()
@@ -76,7 +87,9 @@ def test_a_full_report_needs_no_network_reads_from_the_top_and_shows_markup_as_t
     text = page.inner_text("body")
     parts = ["helps the detector", f"{result['baseline']:.3f} to {result['augmented']:.3f}"]
     parts += ["5 real held-out images", f"failed: ValueError: {MARKUP}", "of each seed", "small objects"]
-    parts += ["real against real", "farthest from any real image", "Class balance", "a&amp;'.txt:2", "Step 49"]
+    parts += ["recall by class", "baseline from confidence", "augmented from confidence", f"{MARKUP}\t0.50\t0.25"]
+    parts += ["real against real", "farthest from any real image", "Class balance", "a&amp;'.txt:2"]
+    parts += [f"{MARKUP}\tgap\n7\t\N{EN DASH}", "Step 49"]
     parts += [f"{MARKUP}\t0.250", "augforge run", "albumentations\xa02.0.8"]
     place = 0
     for part in parts:
@@ -118,3 +131,45 @@ def test_many_branches_of_noise_stay_under_ten_megabytes():
     page = (augforge.run({"data": "data", "branches": branches}, workers=1).path / "report.html").read_bytes()
     assert 5e6 < len(page) < 10e6
     assert b"Pictures are left out" in page
+
+
+def test_a_skipped_source_is_listed_once_and_the_terminal_explains_its_counts():
+    yolo(train=2)
+    fussy = """
+from augforge.plugin import Transform
+
+class Fussy(Transform):
+    def apply(self, sample, draw):
+        if sample.boxes.labels[0]:
+            draw.reject("it is a can")
+        return sample
+"""
+    write({"fussy.py": fussy}, ".")
+    said = cli("run", recipe_file(recipe("fussy", copies=3)), "--plugin", "fussy.py", "--workers", 1).stdout
+    assert "rejected: draws that a step refused" in said and "skipped: outputs" in said and "redrawn:" not in said
+    page = Path("runs/recipe/report.html").read_text()
+    assert page.count("it is a can") == page.count("3 outputs of <code>images/train/1.jpg</code>") == 1
+
+
+def test_a_fits_tables_come_along_when_it_is_loaded_as_weights():
+    class Tabled(Trainable, Transform):
+        class Options(Options):
+            weights: str | None = None
+
+        def earlier_fit(self):
+            return self.options.weights
+
+        def fit(self, training):
+            training.table("What it saw", [{"images": len(training.samples)}])
+            return {}
+
+        def load(self, state):
+            pass
+
+        def apply(self, sample, draw):
+            return sample
+
+    yolo(train=2)
+    (fit,) = augforge.run(recipe("tabled"), out="first", plugins=[Tabled], workers=1).manifest["fits"].values()
+    augforge.run(recipe({"tabled": {"weights": f"first/{fit}"}}), out="second", plugins=[Tabled], workers=1)
+    assert '<td data-name="images">2</td>' in Path("second/report.html").read_text().partition("What it saw")[2]

@@ -8,6 +8,7 @@ import numpy as np
 from fiftyone import ViewField as F
 
 from augforge.engine.run import StoredRun
+from augforge.views.fiftyone.detections import detection_result
 from augforge.views.fiftyone.documents import BOXES, LABEL, shown_labels
 from augforge.views.fiftyone.findings import row_field
 
@@ -24,8 +25,8 @@ def add_doubts(dataset: Any, run: StoredRun, evaluations: Mapping[str, str]) -> 
         doubts["the detector finds fewer objects than in the source"] = dataset.match(F(lost) > 0)
     if evaluations:
         unlabelled = dataset
-        for key in evaluations.values():
-            unlabelled = _sure_and_wrong(dataset, unlabelled, key)
+        for arm, key in evaluations.items():
+            unlabelled = _sure_and_wrong(dataset, unlabelled, key, detection_result(run)[1]["thresholds"][arm][0])
         doubts["every detector is sure of an object that matches no box"] = unlabelled
     for reason, view in doubts.items():
         keys, earlier = view.values(["id", "doubts"])
@@ -33,13 +34,13 @@ def add_doubts(dataset: Any, run: StoredRun, evaluations: Mapping[str, str]) -> 
         dataset.set_values("doubts", reasons, key_field="id")
 
 
-def _sure_and_wrong(dataset: Any, among: Any, key: str) -> Any:
-    """A detector is sure where it is as confident as in half of its hits. One with no hit is sure of nothing."""
+def _sure_and_wrong(dataset: Any, among: Any, key: str, threshold: float) -> Any:
+    """A detector is sure from halfway between its threshold and its median hit. One with no hit is sure of nothing."""
     field = key.replace("eval", "predicted", 1)
     hits = dataset.filter_labels(field, F(key) == "tp").values(f"{field}.detections.confidence", unwind=True)
     if not hits:
         return among.limit(0)
-    wrong = (F(key) == "fp") & (F("confidence") >= float(np.median(hits)))
+    wrong = (F(key) == "fp") & (F("confidence") >= (threshold + float(np.median(hits))) / 2)
     return among.match(F(f"{field}.detections").filter(wrong).length() > 0)
 
 
