@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from augforge.engine.frames import LABELLED, ORIGINALS, shows_frame
 from augforge.engine.labels import Labels
-from augforge.engine.review import Review
+from augforge.engine.review import Correction, Review, Tagged
 from augforge.engine.run_files import RunFiles, is_model_labelled
 from augforge.engine.table import SOURCES, Row
 from augforge.errors import plural
@@ -47,11 +47,12 @@ class Corrections:
 
     def _candidates(self) -> Iterator[tuple[str, Row, Row | None]]:
         """Each row that the review may be about, with its split and the row that it started from."""
-        run, entries = self._run, [*self._review.tagged.values(), *self._review.corrections.values()]
+        run, review = self._run, self._review
+        entries: list[Tagged | Correction] = [*review.tagged.values(), *review.corrections.values()]
         names = {each.source for each in entries if each.source}
         names |= {each["name"] for each in run.manifest.get("reviewed", ())}
         wanted = {"id": {each.id for each in entries}, "source_id": names}
-        unannotated = {}
+        unannotated: dict[str, Row] = {}
         for split in ORIGINALS:
             for row in run.find_stored(split, **wanted):
                 unannotated |= {row["source_id"]: row} if row["objects"] is None else {}

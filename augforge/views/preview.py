@@ -54,13 +54,17 @@ def preview_sheet(
     return _with_what_was_learnt(draw_sheet(blocks, settings, executor), recipe)
 
 
-def draw_sheet(blocks: list[tuple[list[Record], list[Branch]]], settings: Settings, executor: Executor) -> Image.Image:
-    """Each block's sources, beside what its branches make of them."""
+def draw_sheet(
+    blocks: list[tuple[list[Record], list[Branch]]], settings: Settings, executor: Executor, across: int = 4
+) -> Image.Image:
+    """Each block's sources, each beside about `across` outputs of its branches."""
     tallest = max(record.height / max(record.width, record.height) for records, _ in blocks for record in records)
     shape = list(settings.classes), TILE, max(TILE // 3, round(TILE * tallest))
     tasks = {
         branch.name: Task(
-            partial(_tiles_of, branch, settings, records, 1 if branch.source else max(1, 4 // len(branches)), shape),
+            partial(
+                _tiles_of, branch, settings, records, 1 if branch.source else max(1, across // len(branches)), shape
+            ),
             gpu=float(branch.uses_device),
             isolated=branch.isolated,
         )
@@ -74,13 +78,13 @@ def draw_sheet(blocks: list[tuple[list[Record], list[Branch]]], settings: Settin
             [tiles.source(record), *(tile for branch in branches for tile in columns[tasks[branch.name]][index])]
             for index, record in enumerate(records)
         ]
-        abreast = max(1, 4 // len(block[0]))  # short rows go side by side
+        abreast = max(1, across // len(block[0]))  # short rows go side by side
         rows += [list(chain(*block[start : start + abreast])) for start in range(0, len(block), abreast)]
     width, height = rows[0][0].width + GAP, rows[0][0].height + GAP
     sheet = Image.new("RGB", (width * max(map(len, rows)) + GAP, height * len(rows) + GAP), PAPER)
     for down, row in enumerate(rows):
-        for across, tile in enumerate(row):
-            sheet.paste(tile, (GAP + across * width, GAP + down * height))
+        for place, tile in enumerate(row):
+            sheet.paste(tile, (GAP + place * width, GAP + down * height))
     return sheet
 
 

@@ -36,7 +36,7 @@ def preview_rows(run: StoredRun, name: str, ids: Sequence[str]) -> Image.Image:
     with tempfile.TemporaryDirectory(dir=cache_dir("tmp")) as folder, LocalExecutor("cpu") as executor:
         settings = Settings(recipe.seed, tuple(run.classes), recipe.boxes)
         records = _records(RunDataset(run, Path(folder)), ids)
-        return draw_sheet([(records, [replace(branch, steps=steps, source=None)])], settings, executor)
+        return draw_sheet([(records, [replace(branch, steps=steps, source=None)])], settings, executor, across=2)
 
 
 def _records(dataset: RunDataset, ids: Sequence[str]) -> list[Record]:

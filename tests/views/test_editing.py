@@ -76,7 +76,7 @@ def test_what_is_done_in_the_app_is_exported_also_after_a_restart_a_rebuild_and_
     write({"a.jpg": photo(50, *SIZE), "b.jpg": photo(51, *SIZE)}, "site")
     run, files = build(BRANCHES), snapshot("data") | snapshot("site")
     with viewing() as address:
-        page = browser.new_page(viewport={"width": 1280, "height": 720})
+        page = browser.new_page(viewport={"width": 1500, "height": 800})
         page.set_default_timeout(60_000)
         page.goto(address)
         page.get_by_text("Dismiss").click()  # FiftyOne's advertisement
@@ -122,12 +122,15 @@ def test_what_is_done_in_the_app_is_exported_also_after_a_restart_a_rebuild_and_
         editor.press("check")
         until(lambda: reviewed("outside:site/b.jpg"))
 
-        page.mouse.click(5, 715)
-        tiles.first.click(modifiers=["Shift"])
+        page.mouse.click(5, 795)
+        editor.modal.wait_for(state="detached")
+        corner = tiles.first.bounding_box()
+        page.mouse.move(corner["x"] + 60, corner["y"] + 60)
+        page.mouse.click(corner["x"] + 20, corner["y"] + 20)  # its check box
         page.locator("[data-item-id='augforge/preview_branch']").click()
         page.get_by_role("button", name="Execute").click()
         sheet = page.locator("img[src^='data:image/jpeg']").get_attribute("src")
-        assert decode(base64.b64decode(sheet.partition(",")[2])).shape[1] > 4 * 300
+        assert decode(base64.b64decode(sheet.partition(",")[2])).shape[1] > 3 * 300
         page.close()
 
     corrected = [("bottle", [60, 50, 80, 80]), ("can", [160, 10, 30, 25])]

@@ -20,7 +20,7 @@ ORIGIN = (LINK, "split", "branch", "source", "steps", "synthetic", "leaked")
 PRIMITIVES = ("row_id", "family", "parents", "digest", "id", "filepath", "created_at", "last_modified_at")
 # Light enough for points on black, and dark enough for the white text of a tag.
 BRANCH_COLOURS = ("#e8770e", "#c2489e", "#12a3a8", "#8b6cf0", "#b39200", "#7a9a1f", "#e0605a", "#8d99a6")
-REAL, RED = "#3d8fe0", "#e5132b"
+REAL, RED = "#55aaff", "#e5132b"
 STATUS_COLOURS = {ACCEPTED: "#2f9e44", CORRECTED: "#2f9e44", REJECTED: RED, OUTDATED: "#8a6d00"}
 
 

@@ -82,16 +82,17 @@ class Mirror:
         with self.lock:
             self.sync()
             mark = self.dataset.info["augforge"]
-            if mark.get("imported") == [wanted, self._listed()] and (self.folder / "media").is_dir():
+            if mark.get("imported") == [wanted, *self._contents()] and (self.folder / "media").is_dir():
                 return
             self._mark(imported=None)
             self._clear(mark.get("evaluations", ()))
             self._fill()
-            self._mark(imported=[wanted, self._listed()])
+            self._mark(imported=[wanted, *self._contents()])
 
-    def _listed(self) -> str | None:
-        """It changes when a sample is deleted, which then comes back among the rejected."""
-        return file_digest(self._sync.listed) if self._sync.listed.is_file() else None
+    def _contents(self) -> list[object]:
+        """It changes when a sample or a field of ours is deleted. Such a sample comes back among the rejected."""
+        listed = file_digest(self._sync.listed) if self._sync.listed.is_file() else None
+        return [listed, list(filter(self.dataset.has_field, LASTING))]
 
     def _mark(self, **values: object) -> None:
         self.dataset.info["augforge"] = self.dataset.info["augforge"] | values

@@ -150,7 +150,7 @@ class PreviewBranch(RunOperator):
         return types.Property(outputs, view=types.View(label=self.label))
 
 
-DECISIONS = Accept, AddDoubtful, Reject, Restore
+DECISIONS = Accept, Reject, Restore, AddDoubtful
 # An operator has one button, so each decision has a twin for the opened sample.
 TWINS = [type(each.__name__, (each,), {"name": f"{each.name}_opened", "place": IN_SAMPLE}) for each in DECISIONS]
 OPERATORS: list[type[RunOperator]] = [*DECISIONS, PreviewBranch, *TWINS]

@@ -96,7 +96,7 @@ class Sync:
         self.samples.update_many(outputs, {"$set": {"review": OUTDATED}})
 
     def list_samples(self) -> None:
-        rows = [
+        rows: list[list[object]] = [
             [each["row_id"], each["digest"], [], each.get("source") if AsBuilt.of(each).real else None]
             for each in self.samples.find(OURS, ["row_id", "digest", "source", "as_built"])
         ]
