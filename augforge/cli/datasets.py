@@ -138,7 +138,7 @@ def export(
     from augforge.data.export import export as write
     from augforge.data.load import load
     from augforge.data.locate import is_run
-    from augforge.engine.review import rejected
+    from augforge.engine.reviewed_rows import read_as_reviewed
     from augforge.interfaces.registry import Registry
 
     writer = Registry(plugins).find("writer", target).build()
@@ -149,7 +149,7 @@ def export(
     _refuse_mixing(to, options.local_paths(), runs)
     source = load(options, seed, plugins=plugins)
     report_problems(source)
-    done = write(source, writer, to, drop_leaked, {key for run in runs for key in rejected(run)})
+    done = write(source, writer, to, drop_leaked, read_as_reviewed(source, options))
     show_table(
         ["split", "images", "boxes"], ([split, count, done.boxes[split]] for split, count in done.images.items())
     )
