@@ -79,9 +79,11 @@ def shrink_budgets():
     def apply(patch):
         from augforge.checks.yolo import detector
         from augforge.plugin import Draw
+        from augforge.steps import fused
         from augforge.steps.dinov2 import examples, model, proposals, refiner
 
         patch(detector, "CPU_BUDGET", {"size": 64, "batch": 2, "steps": 1})
+        patch(fused, "MOST_STEPS", 1)
         patch(model, "side_for", lambda sizes: 56)
         patch(examples, "MAX_CROPS_AN_OBJECT", 1)
         for head in (proposals, refiner):

@@ -149,13 +149,15 @@ class Fitter:
         dependencies = fit.dependencies()
         key, step = dependencies["key"], fit.step
         on_device = step.build().fit_uses_device() or any(each.plugin.uses_device for each in fit.upstream)
+        processes = min(step.build().fit_processes(), self.executor.cores // self.executor.training_cores)
         return CacheEntry(
             key,
-            partial(fit.fill, dependencies, self.executor.folder("fitting") / key),
+            partial(fit.fill, dependencies, processes, self.executor.folder("fitting") / key),
             "fits",
             cores=self.executor.training_cores,
             gpu=float(on_device),
             isolated=any(each.plugin.isolated for each in (step, *fit.upstream)),
+            processes=processes,
         )
 
     def _with_fits(self, branch: Branch) -> Branch:

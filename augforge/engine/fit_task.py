@@ -74,14 +74,16 @@ class Fit:
             found["inputs"] = sets.identity(self.before)
         return found | {"key": fingerprint(found)}
 
-    def fill(self, dependencies: dict[str, Any], work: Path, folder: Path, device: str) -> None:
+    def fill(self, dependencies: dict[str, Any], processes: int, work: Path, folder: Path, device: str) -> None:
         """`work` outlives a kill, unlike `folder`."""
         step, settings = self.step, self.sets.settings
         sets = replace(self.sets, settings=replace(settings, device="cpu" if settings.device == "cpu" else device))
         augmenter = ready(step, settings.classes, sets.settings.device)
         wanted, title = augmenter.image_sets(), f"Training {dotted(step.at)}"
         others = "".join(f" and {plural(sets.size(each), f'{name} image')}" for name, each in wanted.items())
-        say(f"{title} on {plural(len(sets.training), 'training image')}{others} (cached for next time).")
+        annotated = sum(record.annotated for record in sets.training) if augmenter.reads_labels() else 0
+        unannotated = f" ({annotated:,} annotated)" if 0 < annotated < len(sets.training) else ""
+        say(f"{title} on {plural(len(sets.training), 'training image')}{unannotated}{others} (cached for next time).")
 
         def samples(records: list[Record], alpha: bool = False) -> Samples:
             labelled = augmenter.reads_labels()
@@ -94,7 +96,7 @@ class Fit:
             }
             inputs, seed = sets.inputs(self.before, augmenter.inputs_wanted), derive_seed(settings.seed, "fit")
             given = samples(sets.training), opened, inputs, seed
-            fit_into(folder, augmenter, Training(*given, work / "scratch", work / HISTORY, device, title))
+            fit_into(folder, augmenter, Training(*given, work / "scratch", work / HISTORY, device, title, processes))
         describe_fit(folder, dependencies, sets.seen(wanted.values()))
         shutil.rmtree(work)
 

@@ -25,6 +25,7 @@ from augforge.version import __version__
 SHARD_OUTPUTS = 256
 SHARD_PIXELS = 200_000_000
 PLAIN_SHARD_FACTOR = 4  # copying is far quicker than augmenting
+MODEL_SHARD_FACTOR = 1 / 8  # a teacher takes up to a second a frame
 UNCHANGED = Branch("original")
 # Kept for review: outside frames as they came, and a model's boxes on the frames that other steps go on to change.
 FOOTAGE, PROPOSALS = "footage", "proposals"
@@ -114,12 +115,18 @@ class Planner:
             identity += [step.identity() for step in branch.steps]
             identity += [settings.seed, settings.boxes.model_dump(), settings.skip_errors]
             identity += [settings.device, self.recipe.images.model_dump()]
-        for part in _cut(work, 1 if branch.steps else PLAIN_SHARD_FACTOR):
+        for part in _cut(work, _shard_factor(branch)):
             key = fingerprint(identity, [(record.content(), copies.start, copies.stop) for record, copies in part])
             yield Shard(key, split, branch, part, self.layout, settings, self.recipe.images)
 
 
-def _cut(work: Iterable[Work], factor: int) -> Iterator[tuple[Work, ...]]:
+def _shard_factor(branch: Branch) -> float:
+    if any(map(labels_by_model, branch.steps)):
+        return MODEL_SHARD_FACTOR
+    return 1 if branch.steps else PLAIN_SHARD_FACTOR
+
+
+def _cut(work: Iterable[Work], factor: float) -> Iterator[tuple[Work, ...]]:
     part: list[Work] = []
     load = 0.0
     for record, copies in work:

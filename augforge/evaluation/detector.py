@@ -18,6 +18,9 @@ class Detector(Plugin, ABC):
     plugin_kind = "detector"
     #: Whether `fit` ignores crowd regions. If not, it is not given the images that have one.
     handles_crowd: ClassVar[bool] = False
+    #: How many processes `fit` can keep busy as a teacher, and how many it may.
+    fit_processes: ClassVar[int] = 1
+    processes: int = 1
     #: The class names, which labels index; the device; and the cores that `fit` may use. All are set after __init__.
     classes: Sequence[str] = ()
     device: str = "cpu"

@@ -20,6 +20,7 @@ class CacheEntry:
     cores: int = 1
     gpu: float = 0
     isolated: bool = False
+    processes: int = 1
 
     @property
     def folder(self) -> Path:
@@ -31,7 +32,7 @@ class CacheEntry:
 
     def task(self, executor: Executor) -> Task:
         function = partial(_fill, executor.folder(self.kind) / self.key, self.fill)
-        return Task(function, self.cores, self.gpu, self.isolated)
+        return Task(function, self.cores, self.gpu, self.isolated, self.processes)
 
 
 def _fill(folder: Path, fill: Callable[[Path, str], None], device: str) -> Path:

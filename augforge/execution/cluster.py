@@ -133,7 +133,7 @@ class RayExecutor(Executor):
         device = "cuda:0" if gpu else "cpu"  # Ray shows a task only its own GPU
         # Ray keeps tasks with different environments in different processes.
         variables = WORKER_ENVIRONMENT | {"AUGFORGE_ISOLATED": str(task.isolated)}
-        options = remote.options(num_cpus=cores, num_gpus=gpu, runtime_env={"env_vars": variables})
+        options = remote.options(num_cpus=task.reserves(most_cores), num_gpus=gpu, runtime_env={"env_vars": variables})
         # Ray's own pickler does not know which plugins must travel by value.
         return options.remote(cloudpickle.dumps(task), device, cores, log)
 

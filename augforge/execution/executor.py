@@ -28,12 +28,17 @@ class Task:
 
     With a `gpu` share, `device` is the one that it was given. Without, it is a name that is not yet resolved,
     such as `auto`. An `isolated` task never runs in the caller's process, for libraries that change global state.
+    One that starts other `processes` has as many cores set aside for each.
     """
 
     function: Callable[[str], Any]
     cores: int = 1
     gpu: float = 0
     isolated: bool = False
+    processes: int = 1
+
+    def reserves(self, available: int) -> int:
+        return min(self.cores * self.processes, available)
 
 
 class Executor(ABC):

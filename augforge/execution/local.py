@@ -118,11 +118,11 @@ class LocalExecutor(Executor):
 
     def _start_what_fits(self, waiting: deque[Task], running: dict[Future[Any], Running], logs: Path) -> None:
         passed = []
-        while waiting and (free := self.cores - sum(each.task.cores for each in running.values())) > 0:
+        while waiting and (free := self.cores - sum(each.task.reserves(self.cores) for each in running.values())) > 0:
             task, others = waiting.popleft(), list(running.values())
             cores, gpu = min(task.cores, self.cores), self._free_gpu(task, others)
             crowded = not self.workers and sum(each.task.isolated for each in others) >= MAX_ISOLATED
-            if cores > free or gpu is None or (task.isolated and crowded):
+            if task.reserves(self.cores) > free or gpu is None or (task.isolated and crowded):
                 passed.append(task)
                 continue
             started = Running(task, self._worker_for(task, gpu, len(others)), gpu, logs / str(id(task)))

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from augforge.progress import Bar, Event, show_line
+from augforge.progress import Bar, Event, listener, show_line
 
 
 def writer_to(path: Path) -> Callable[[Event], None]:
@@ -23,6 +23,7 @@ class Monitor:
         self.bars: dict[object, Bar] = {}
         self.latest: dict[tuple[object, int], Event] = {}
         self.offsets: dict[Path, int] = {}
+        self.outer = listener.get()  # within a task, only the main process may draw
 
     def read(self, path: Path) -> None:
         if not path.exists():
@@ -35,6 +36,9 @@ class Monitor:
             self.show(path, json.loads(line))
 
     def show(self, task: object, event: Event) -> None:
+        if self.outer:
+            self.outer(event if "say" in event else event | {"bar": f"{id(task)}/{event['bar']}"})
+            return
         if "say" in event:
             show_line(event["say"])
             return

@@ -93,6 +93,8 @@ class Training:
     _history: Path
     _device: str = "cpu"
     _title: str = "Training"
+    #: How many of its `fit_processes` may be busy at once. The result must not depend on it.
+    processes: int = 1
     _losses: dict[str, float] = field(default_factory=dict)
 
     @property
@@ -158,6 +160,10 @@ class Trainable(Augmenter, ABC):
     def fit_uses_device(self) -> bool:
         """Whether the fit should be given a GPU, if there is one."""
         return self.uses_device
+
+    def fit_processes(self) -> int:
+        """How many processes `fit` can keep busy, with `run_isolated`. `training.processes` is how many it gets."""
+        return 1
 
     def prepare(self, outline: Outline) -> None:
         """Called before any fit starts. Raise OptionError if it cannot learn from this data."""

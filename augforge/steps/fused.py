@@ -1,13 +1,16 @@
 """The `fused` detector, which is the default teacher."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Boxes, Detector, Record
+from augforge.plugin import Boxes, Detector, Record, run_isolated
 from augforge.steps.dinov2.detector import Dinov2Options
 
 SMALL_SIDE, LARGER_SIDE = 192, 288  # on every device, so that the labels do not depend on it
@@ -26,6 +29,7 @@ class Fused(Detector):
 
     Options = FusedOptions
     example = {"size": 336}
+    fit_processes = 2
 
     def detector_options(self) -> dict[str, Any]:
         return {
@@ -43,11 +47,21 @@ class Fused(Detector):
 
     def fit(self, images: Sequence[Record], seed: int, folder: Path) -> None:
         steps = self.options.detector_steps or int(np.clip(STEPS_AN_IMAGE * len(images), FEWEST_STEPS, MOST_STEPS))
-        small = self.detectors["small"]
-        small.options, small.cores = small.options.model_copy(update={"steps": steps}), self.cores
+        template = self.detectors["small"]
+        small = type(template)(template.options.model_copy(update={"steps": steps}))
+        small.classes, small.device, small.cores = self.classes, self.device, self.cores
         for name in ("dinov2", "small"):
             (folder / name).mkdir()
-            self.detectors[name].fit(images, seed, folder / name)
+        fit_dinov2 = partial(self.detectors["dinov2"].fit, images, seed, folder / "dinov2")
+        fit_small = partial(small.fit, images, seed, folder / "small")
+        if self.processes == 1 or self.device != "cpu":
+            fit_dinov2()
+            fit_small()
+            return
+        with ThreadPoolExecutor(1) as waiter:  # dinov2 stays here, where the folds share its features
+            beside = waiter.submit(copy_context().run, run_isolated, fit_small)
+            fit_dinov2()
+            beside.result()
 
     def load(self, folder: Path) -> None:
         for name, member in self.detectors.items():

@@ -1,10 +1,15 @@
+from pathlib import Path
+
 import pytest
 
-from augforge.plugin import Boxes
+from augforge.plugin import Boxes, assign, run_isolated, save_sample
+from augforge.recipe.load import load_recipe
 from augforge.steps.fused import fuse
 from augforge.testing import conformance
+from augforge.testing.scenes import CLASSES, painted
 
-TestFused = conformance("fused", {"size": 56, "steps": 20, "detector_steps": 1})
+TINY = {"size": 56, "steps": 20, "detector_steps": 1}
+TestFused = conformance("fused", TINY)
 
 
 def test_members_that_agree_outscore_one_alone_and_share_their_box():
@@ -22,3 +27,18 @@ def test_a_member_may_find_nothing_or_a_box_of_no_area():
     nothing, flat = Boxes([], [], scores=[]), Boxes([[5, 5, 5, 9]], [0], scores=[0.0])
     assert len(fuse([nothing, nothing], [0.5, 0.5])) == 0
     assert fuse([nothing, flat], [0.5, 0.5]).xyxy == pytest.approx(flat.xyxy)
+
+
+def test_members_trained_side_by_side_are_the_same_as_one_after_the_other():
+    (step,) = load_recipe({"branches": {"made": {"steps": [{"pseudo_label": {"teacher": {"fused": TINY}}}]}}}).steps
+    images, here = [save_sample(painted(seed), Path().resolve()) for seed in range(2)], Path().resolve()
+
+    def fit_both_ways():
+        assign(teacher := step.build().teacher, CLASSES, "cpu")
+        for teacher.processes in (1, 2):
+            (folder := here / str(teacher.processes)).mkdir()
+            teacher.fit(images, 0, folder)
+
+    run_isolated(fit_both_ways)
+    one, two = ([path.read_bytes() for path in sorted(Path(name).rglob("*.safetensors"))] for name in "12")
+    assert len(one) == 2 and one == two

@@ -30,8 +30,8 @@ class Prototypes(nn.Module):
         if len(by_class) > 1:
             embeddings = {label: torch.stack(each) for label, each in by_class.items()}
             self.centre = torch.stack([each.mean(0) for each in embeddings.values()]).mean(0)
-            for label, each in embeddings.items():
-                self.means[label] = F.normalize(F.normalize(each - self.centre, dim=1).mean(0), dim=0)
+            for label, rows in embeddings.items():
+                self.means[label] = F.normalize(F.normalize(rows - self.centre, dim=1).mean(0), dim=0)
 
     def forward(self, crops: Sequence[Crop]) -> Tensor:
         """Class probabilities."""
