@@ -16,4 +16,7 @@ def augforge_checks() -> dict[str, str]:
 
 @hookimpl
 def augforge_detectors() -> dict[str, str]:
-    return {"ultralytics": "augforge.checks.yolo.detector:Ultralytics", "trained": "augforge.checks.yolo.trained:Trained"}
+    return {
+        "ultralytics": "augforge.checks.yolo.detector:Ultralytics",
+        "trained": "augforge.checks.yolo.trained:Trained",
+    }

@@ -9,6 +9,7 @@ from typing import Any, Self
 
 from augforge.engine import review
 from augforge.engine.corrections import Corrections
+from augforge.engine.fit_folder import tables_of
 from augforge.engine.migration import migrated_checks
 from augforge.engine.run_files import RunFiles
 from augforge.engine.table import SOURCES, Row
@@ -87,6 +88,10 @@ class StoredRun(RunFiles):
     def results(self, kind: str) -> dict[str, Any]:
         """The checks' results of one kind, such as `verdict` or `realism`, by name."""
         return {name: result for name, result in self.checks.items() if result.get("kind") == kind}
+
+    def fit_tables(self) -> dict[str, dict[str, list[dict[str, Any]]]]:
+        """What the steps gave to `Training.table`, by their place in the recipe and by title."""
+        return {step: tables_of(self.path / folder) for step, folder in self.manifest["fits"].items()}
 
     def row_values(self, check: str) -> dict[str, dict[str, Any]]:
         """What a check found for single rows, by their ids."""

@@ -73,6 +73,18 @@ class Matches:
         curve = self.curves["all"][label]
         return curve.confidence[curve.counted[0]], curve.hit[0][curve.counted[0]], int(curve.objects.sum())
 
+    def best_threshold(self, label: int | None = None) -> float | None:
+        """The score of the best F1 at IoU 0.5, for one class or all together. None if nothing is found at any."""
+        ranked = [self.ranked(each) for each in (range(len(self.curves["all"])) if label is None else [label])]
+        scores, hits = (np.concatenate([each[column] for each in ranked]) for column in (0, 1))
+        if not hits.any():
+            return None
+        levels, level_of = np.unique(-scores, return_inverse=True)  # equal scores cannot be told apart
+        found, boxes = (np.cumsum(np.bincount(level_of, each)) for each in (hits, None))
+        best = int((found / (boxes + sum(each[2] for each in ranked))).argmax())
+        # Midway to the first detection that is left out, so that rounding a score moves none across it.
+        return float(-np.append(levels, 0)[best : best + 2].mean())
+
     def found(self, confidence: float) -> np.ndarray:
         """How many of each image's objects are found at IoU 0.5 with at least this confidence."""
         curves = self.curves["all"]

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import augforge
-from augforge.plugin import Boxes, Detector, Matches, Record, Sample, Sampler, decode
+from augforge.plugin import Boxes, Detector, Matches, Options, Record, Sample, Sampler, decode
 from augforge.steps.pseudo_label.selection import GREY, one_for_each_object, operating_points
 from augforge.testing import conformance
 from augforge.testing.augmenters import SCENES, SEEDS
 from augforge.testing.subject import outputs
-from helpers import ROW, photo, pixels, recipe, rows, saved, write, yolo
+from helpers import ROW, photo, pixels, recipe, rows, saved, write, yolo, yolo_files
 
 
 def spots():
@@ -159,3 +159,32 @@ def test_a_teacher_that_finds_nothing_is_named_with_its_remedy():
     with pytest.raises(augforge.UserError, match=r"found nothing in it\. Give the teacher more `steps`") as caught:
         augforge.run(recipe(*steps), workers=1)
     assert "gentler" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("teacher_finds", "warned"), [(False, True), (True, False)])
+def test_a_teacher_that_is_no_better_than_the_baseline_is_named_before_the_other_trainings(
+    teacher_finds, warned, capfd
+):
+    class Fixed(Detector):
+        class Options(Options):
+            xyxy: list[list[int]]
+
+        def fit(self, images, seed, folder): ...
+
+        def load(self, folder): ...
+
+        def predict(self, images):
+            xyxy = self.options.xyxy
+            return [Boxes(xyxy, [0] * len(xyxy), scores=[0.9] * len(xyxy)) for _ in images]
+
+    hit, miss = [10, 10, 30, 30], [60, 0, 70, 10]
+    write({name: ROW if name.startswith("labels/") else each for name, each in yolo_files(val=2).items()})
+    write({"a.jpg": photo(99)}, "site")
+    steps = [{"pseudo_label": {"teacher": {"fixed": {"xyxy": [hit if teacher_finds else miss]}}}}]
+    check = {"detection": {"detector": {"fixed": {"xyxy": [hit, miss]}}, "seeds": 1}}
+    content = {"data": "data", "branches": {"made": {"source": "site", "steps": steps}}, "checks": [check]}
+    run = augforge.run(content, plugins=[Fixed], workers=1)
+    said = capfd.readouterr().err
+    assert ("its F1 is 0.00 out of fold, and the baseline's is 0.67" in said.rpartition("1 training")[0]) == warned
+    assert ("no better" in said) == warned
+    assert "The teacher on labelled images that it had not seen" in (run.path / "report.html").read_text()

@@ -10,6 +10,7 @@ from pydantic import Field
 from augforge.checks.detection.keeping import keep
 from augforge.checks.detection.slices import sliced
 from augforge.checks.detection.still_found import outputs_and_sources, still_found
+from augforge.checks.detection.teachers import teacher_tables, weak_teachers
 from augforge.checks.detection.thresholds import at_thresholds
 from augforge.plugin import (
     BASELINE,
@@ -89,6 +90,7 @@ class Detection(Check):
                 of = f" of {' or '.join(options.classes)}. Choose other `classes`" if chosen else " to score"
                 raise UserError(f"no held-out image that did not leak has a box{of}.")
             by_seed = [each for seed in range(options.seeds) for arm in trainings.values() for each in arm[seed]]
+            self._warn_of_weak_teachers(run, trainings[BASELINE], experiments[0], len(by_seed))
             train_detectors(run.executor, by_seed, self.plugin_name)
             scored = {each: fold.held_out for each, fold in zip(by_seed, cycle(experiments))}
             found = dict(zip(scored, detect(run.executor, list(scored.items())), strict=True))
@@ -115,6 +117,18 @@ class Detection(Check):
                 "files": keep(run.path, self.plugin_name, trainings, scored, found),
                 "rows": rows | {record.row_id: {"scored": True, "leaked": record.leaked} for record in held_out},
             }
+
+    def _warn_of_weak_teachers(
+        self, run: StoredRun, seeds: list[list[DetectorTraining]], first_fold: Experiment, count: int
+    ) -> None:
+        """From the first round of trainings, so that the user can stop before the others. They are cached for later."""
+        cores, teachers = run.executor.cores, teacher_tables(run)
+        if teachers and count > cores and not self.options.folds:  # a fold has its own teachers
+            train_detectors(run.executor, first := [folds[0] for folds in seeds[:cores]], self.plugin_name)
+            found = detect(run.executor, [(each, first_fold.held_out) for each in first])
+            baseline = at_thresholds(first_fold.held_out, {BASELINE: found}, run.classes)["precision_recall"][BASELINE]
+            for warning in weak_teachers(teachers, baseline):
+                say(warning)
 
     def _trainings(self, experiments: Sequence[Experiment]) -> Trainings:
         """Images that are not annotated are neither trained on nor scored."""

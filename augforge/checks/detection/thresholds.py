@@ -8,20 +8,8 @@ import numpy as np
 
 from augforge.plugin import Boxes, Matches, Record
 
+# A briefly trained model may never reach a fixed threshold, so each gets that of its best F1.
 WITHOUT_HITS = 0.25  # no threshold is better than another for a detector that finds nothing
-
-
-def best_threshold(matches: Matches, class_count: int) -> float:
-    """That of the best F1 over all classes, at IoU 0.5. A briefly trained model may never reach a fixed one."""
-    ranked = [matches.ranked(label) for label in range(class_count)]
-    scores, hits = (np.concatenate([each[column] for each in ranked]) for column in (0, 1))
-    if not hits.any():
-        return WITHOUT_HITS
-    levels, level_of = np.unique(-scores, return_inverse=True)  # equal scores cannot be told apart
-    found, boxes = (np.cumsum(np.bincount(level_of, each)) for each in (hits, None))
-    best = int((found / (boxes + sum(each[2] for each in ranked))).argmax())
-    # Midway to the first detection that is left out, so that rounding a score moves none across it.
-    return float(-np.append(levels, 0)[best : best + 2].mean())
 
 
 def at_thresholds(
@@ -33,7 +21,7 @@ def at_thresholds(
         arm: [Matches(list(compress(held_out, clean)), list(compress(each, clean)), len(classes)) for each in seeds]
         for arm, seeds in detections.items()
     }
-    thresholds = {arm: [best_threshold(each, len(classes)) for each in seeds] for arm, seeds in matches.items()}
+    thresholds = {arm: [each.best_threshold() or WITHOUT_HITS for each in seeds] for arm, seeds in matches.items()}
     by_class = {
         arm: {name: _scores(seeds, thresholds[arm], label) for label, name in enumerate(classes)}
         for arm, seeds in matches.items()

@@ -57,21 +57,10 @@ class OperatingPoint:
 
 def operating_points(matches: Matches, class_count: int) -> list[OperatingPoint]:
     """For each class, the threshold of the best F1, shrunk towards that of all classes together."""
-    ranked = [matches.ranked(label) for label in range(class_count)]
-    scores, hits = (np.concatenate([each[column] for each in ranked]) for column in (0, 1))
-    pooled = _best_f1(scores, hits, sum(each[2] for each in ranked), FALLBACK_THRESHOLD)
-    points = []
-    for scores, hits, objects in ranked:
-        own = _best_f1(scores, hits, objects, pooled)
+    pooled, points = matches.best_threshold() or FALLBACK_THRESHOLD, []
+    for label in range(class_count):
+        own, (scores, hits, objects) = matches.best_threshold(label) or pooled, matches.ranked(label)
         threshold = pooled + (own - pooled) * objects / (objects + PRIOR_OBJECTS)
         chosen = scores >= threshold
         points.append(OperatingPoint(threshold, objects, int(chosen.sum()), int(hits[chosen].sum())))
     return points
-
-
-def _best_f1(scores: np.ndarray, hits: np.ndarray, objects: int, default: float) -> float:
-    if not hits.any():
-        return default
-    order = np.argsort(-scores, kind="stable")
-    best = int((np.cumsum(hits[order]) / (np.arange(1, len(order) + 1) + objects)).argmax())
-    return float(scores[order[best : best + 2]].mean())  # midway to the first detection that is left out

@@ -99,6 +99,9 @@ class PseudoLabel(Trainable, Transform):
     def image_sets(self) -> dict[str, ImageSet]:
         return {name: ImageSet(branch=name) for name in self.options.learn_from}
 
+    def fit_processes(self) -> int:
+        return self.teacher.fit_processes
+
     def fit_options(self) -> Any:
         return [self.teacher.plugin_name, self.teacher.fingerprint(), self.options.confidence is None]
 
@@ -110,29 +113,31 @@ class PseudoLabel(Trainable, Transform):
         )
         if not any(image.boxes for image in real + others):
             raise OptionError("every labelled image has a crowd region, which this teacher cannot train on.")
-        seed = training.seed % 2**32
+        seed, self.teacher.processes = training.seed % 2**32, training.processes
         labels = np.concatenate([image.boxes.labels for image in real + others if image.boxes])
         state = {"objects": np.bincount(labels, minlength=len(self.classes))}
         if self.options.confidence is None:
-            points = operating_points(self._out_of_fold(real, others, seed), len(self.classes))
-            training.note(_described(points, self.classes))
+            points = operating_points(self._out_of_fold(real, others, seed, training), len(self.classes))
+            _report(points, self.classes, training)
             state["thresholds"] = np.array([point.threshold for point in points])
+            training.note("Training the teacher on all the labelled images.")
         with tempfile.TemporaryDirectory() as name:
             self.teacher.fit(real + others, seed, folder := Path(name))
             for path in filter(Path.is_file, folder.rglob("*")):
                 state[TEACHER_FILES + path.relative_to(folder).as_posix()] = np.fromfile(path, np.uint8)
         return state
 
-    def _out_of_fold(self, real: list[Record], others: list[Record], seed: int) -> Matches:
+    def _out_of_fold(self, real: list[Record], others: list[Record], seed: int, training: Training) -> Matches:
         """Each labelled image's detections by a teacher that has not seen it."""
         if sum(bool(image.boxes) for image in real) < FOLDS:
             raise OptionError(f"setting thresholds takes {FOLDS} images with boxes. Label more, or set `confidence`.")
         # Images of the same classes come together, so that the folds share them out.
         real = sorted(real, key=lambda image: (sorted(set(image.boxes.labels)) if image.boxes else [], image.digest))
-        scored, found = [], []
+        scored, found = list[Record](), list[Boxes]()
         for fold in range(FOLDS):
             if len(scored) >= MOST_SCORED_A_FOLD:  # enough for the thresholds
                 break
+            training.note(f"Setting the teacher's thresholds: fold {fold + 1} of at most {FOLDS}.")
             with tempfile.TemporaryDirectory() as name:
                 rest = [image for index, image in enumerate(real) if index % FOLDS != fold]
                 self.teacher.fit(rest + others, seed, Path(name))
@@ -175,17 +180,23 @@ class PseudoLabel(Trainable, Transform):
         draw.record(
             model_labelled=True,
             painted_out=len(doubtful),
-            doubtful=[[*box.xyxy[0], int(box.labels[0]), *box.column("scores")] for box in doubtful[:MOST_TRACED]],
+            doubtful=np.column_stack([doubtful.xyxy, doubtful.labels, doubtful.column("scores")])[
+                :MOST_TRACED
+            ].tolist(),
             review_priority=review_priority(found, self.thresholds, self.objects),
         )
         return sample.with_image(painted_out(sample.image, doubtful, confident)).with_boxes(confident)
 
 
-def _described(points: Sequence[OperatingPoint], classes: Sequence[str]) -> str:
-    lines = [
-        f"  {name}: precision {point.hits / max(point.boxes, 1):.2f}, recall {point.hits / point.objects:.2f} "
-        f"on {plural(point.objects, 'object')}, at a score of {point.threshold:.2f}"
+def _report(points: Sequence[OperatingPoint], classes: Sequence[str], training: Training) -> None:
+    title = "The teacher on labelled images that it had not seen, at IoU 0.5"
+    rows: list[dict[str, Any]] = [
+        {"class": name, "precision": point.hits / max(point.boxes, 1), "recall": point.hits / point.objects}
+        | {"objects": point.objects, "threshold": point.threshold}
         for name, point in zip(classes, points, strict=True)
         if point.objects
     ]
-    return "\n".join(["The teacher on labelled images that it had not seen (IoU 0.5):", *lines])
+    training.table(title, rows)
+    line = "  {class}: precision {precision:.2f}, recall {recall:.2f} on {counted}, at a score of {threshold:.2f}"
+    lines = [line.format(**row, counted=plural(row["objects"], "object")) for row in rows]
+    training.note("\n".join([f"{title}:", *lines]))

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from augforge.engine.fit_folder import tables_of
 from augforge.engine.run import StoredRun
 from augforge.evaluation.check import Table
 
@@ -16,10 +15,10 @@ def fit_tables(run: StoredRun, by_class: bool) -> dict[str, dict[str, Table]]:
     return {
         step: {
             title: table
-            for title, rows in tables_of(run.path / folder).items()
+            for title, rows in tables.items()
             if BY_CLASS.issubset((table := _table(rows)).header) == by_class
         }
-        for step, folder in run.manifest["fits"].items()
+        for step, tables in run.fit_tables().items()
     }
 
 
