@@ -4,7 +4,7 @@
 #
 # It reads three folders:
 #   data/litter      AquaTrash (Panwar et al.; images from TACO, CC BY 4.0): the only labels that anything learns from
-#   data/deeptrash   DeepTrash (Tata et al.): its held-out splits are the test, and its training frames lend their look
+#   data/deeptrash   DeepTrash (Tata et al.): its held-out splits are the test, and its training frames are the footage
 #   data/seabed      frames from RUIE (Dalian University of Technology), or any underwater images without litter
 seed: 0
 
@@ -16,21 +16,10 @@ data:
 branches:
   original: {}
 
-  classical:
-    copies: 2
-    steps:
-      - &zoom  # objects under water come in more sizes than those on land
-        albumentations: {transforms: [{RandomResizedCrop: {size: [320, 320], scale: [0.12, 1], ratio: [0.7, 1.8]}}]}
-      - albumentations:
-          transforms:
-            - HorizontalFlip: {p: 0.5}
-            - HueSaturationValue: {hue_shift_limit: 20, sat_shift_limit: 40, val_shift_limit: 0, p: 0.7}
-            - RandomBrightnessContrast: {brightness_limit: 0.2, contrast_limit: [-0.5, 0.1], p: 1}
-            - GaussianBlur: {sigma_limit: [0.3, 1.5], p: 0.3}
-
   water:
     steps:
-      - *zoom
+      # Objects under water come in more sizes than those on land.
+      - albumentations: {transforms: [{RandomResizedCrop: {size: [320, 320], scale: [0.12, 1], ratio: [0.7, 1.8]}}]}
       - water: {like: &site {path: "data/deeptrash:train", limit: 600}, bubbles: 0.3, captions: 0.3}
 
   paste:
@@ -48,21 +37,11 @@ branches:
       - paste: {p: 0.7, number: [1, 2], size: [0.07, 0.6], opacity: [0.3, 0.8],
                 match: [0.8, 1], rotate: 180, stretch: 1.5, patches: [0, 1]}
 
-  cyclegan:
+  pseudo:  # real frames, with the boxes of a teacher that has learnt from the synthetic ones
+    source: "data/deeptrash:train"
     steps:
-      - *zoom
-      - cyclegan: {target: *site, restore: 0.9}
+      # Thresholds from the land photographs would say nothing about the sea, so this one is set by hand.
+      - pseudo_label: {learn_from: [water, paste], confidence: 0.35}
 
-  pseudo:  # real frames, with the boxes of a detector that has learnt from the synthetic ones
-    count: 1000
-    steps:
-      - images: {path: "data/deeptrash:train"}
-      - pseudo_label: {teacher: ultralytics, learn_from: [water, paste], confidence: 0.3, doubt: 0.2}
-
-# Only the mix is scored. The other branches are there to compare, as further `arms`. To leave them out, and save
-# 20 minutes: --set branches.classical=null --set branches.cyclegan=null --set branches.pseudo=null
 checks:
-  - yolo:
-      seeds: 5  # 35 to 50 minutes on two cores
-      arms:
-        mix: [original, water, paste]
+  - yolo
