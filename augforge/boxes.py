@@ -1,19 +1,22 @@
-"""Boxes, and how they follow the pixels."""
+"""An image's annotations, and how they follow the pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-# Each optional field, with the value of a box that lacks it when others have it. Its type is the field's.
-OPTIONAL_FIELDS: dict[str, Any] = {"scores": np.nan, "crowd": False}
+from augforge.geometry.follow import follow_keypoints, follow_polygons
+from augforge.geometry.hide import Clip, Cover
+from augforge.geometry.keypoints import Skeleton
+from augforge.geometry.move import Move
+from augforge.geometry.remap import Remap
+from augforge.geometry.warp import Warp
 
-# Points on the unit square's inscribed circle; 256 keep a 4,000 px ellipse within 0.2 px.
-_ANGLES = np.linspace(0, 2 * np.pi, 256, endpoint=False)
-_ELLIPSE = np.stack([1 + np.cos(_ANGLES), 1 + np.sin(_ANGLES)]) / 2
-_CORNERS = np.array([[0.0, 1, 1, 0], [0, 0, 1, 1]])
+# Each optional field, with the value of a box that lacks it when others have it. Its type is the field's.
+SHAPE_FIELDS: dict[str, Any] = {"polygons": None, "oriented": False, "keypoints": np.nan}
+OPTIONAL_FIELDS: dict[str, Any] = {"scores": np.nan, "crowd": False, **SHAPE_FIELDS}
 
 
 @dataclass(frozen=True, init=False, eq=False, slots=True)
@@ -25,6 +28,10 @@ class Boxes:
 
     The optional fields are None unless some box has them. `scores` is a model's confidence, and NaN for a
     person's box. `crowd` marks a region of many unboxed objects, as COCO's `iscrowd` does.
+
+    The shapes are in pixel edges too. `polygons` holds a Shapely polygon or None for each box, and `oriented` marks
+    those that are the four corners of an oriented box. `keypoints` is (N, K, 3): x, y and COCO's visibility, or NaN
+    for an object without any. `skeleton` names them, and is the same for all the boxes.
     """
 
     xyxy: np.ndarray
@@ -33,6 +40,10 @@ class Boxes:
     visible: np.ndarray
     scores: np.ndarray | None
     crowd: np.ndarray | None
+    polygons: np.ndarray | None
+    oriented: np.ndarray | None
+    keypoints: np.ndarray | None
+    skeleton: Skeleton | None
 
     def __init__(
         self,
@@ -43,6 +54,10 @@ class Boxes:
         *,
         scores: ArrayLike | None = None,
         crowd: ArrayLike | None = None,
+        polygons: Sequence[Any] | np.ndarray | None = None,
+        oriented: ArrayLike | None = None,
+        keypoints: ArrayLike | None = None,
+        skeleton: Skeleton | None = None,
     ) -> None:
         corners = np.asarray(xyxy, np.float64)
         if corners.size == 0:
@@ -57,10 +72,19 @@ class Boxes:
             ("visible", np.ones(count) if visible is None else np.asarray(visible, np.float64)),
             ("scores", None if scores is None else np.asarray(scores, np.float64)),
             ("crowd", None if crowd is None else np.asarray(crowd, bool)),
+            ("polygons", None if polygons is None else np.asarray(polygons, object)),
+            ("oriented", None if oriented is None or polygons is None else np.asarray(oriented, bool)),
         ):
             if column is not None and column.shape != (count,):
                 raise ValueError(f"{name} must have shape ({count},), not {column.shape}")
             object.__setattr__(self, name, column)
+        if keypoints is not None:
+            keypoints = np.asarray(keypoints, np.float64)
+            skeleton = skeleton or Skeleton.numbered(keypoints.shape[1] if keypoints.ndim > 1 else 0)
+            if keypoints.shape != (shape := (count, len(skeleton.names), 3)):
+                raise ValueError(f"keypoints must have shape {shape}, not {keypoints.shape}")
+        object.__setattr__(self, "keypoints", keypoints)
+        object.__setattr__(self, "skeleton", None if keypoints is None else skeleton)
 
     def __len__(self) -> int:
         return len(self.xyxy)
@@ -68,29 +92,40 @@ class Boxes:
     def __getitem__(self, index: Any) -> "Boxes":
         if isinstance(index, int | np.integer):
             index = [index]
-        return Boxes(**{name: column[index] for name, column in self.columns().items()})
+        return Boxes(**{name: column[index] for name, column in self.columns().items()}, skeleton=self.skeleton)
+
+    def __iter__(self) -> Iterator["Boxes"]:
+        return map(self.__getitem__, range(len(self)))
 
     def columns(self) -> dict[str, np.ndarray]:
         """The fields that it has, by name."""
         return {name: column for name in _FIELDS if (column := getattr(self, name)) is not None}
 
     def column(self, name: str) -> np.ndarray:
-        """A field's array. An optional one that is absent is filled in: NaN scores, and no crowd."""
+        """A field's array. An optional one that is absent is filled in: NaN scores, no crowd, no polygon."""
         column = getattr(self, name)
         return np.full(len(self), OPTIONAL_FIELDS[name]) if column is None else np.asarray(column)
 
-    def replace(self, **changes: ArrayLike | None) -> "Boxes":
-        """A copy with these fields changed, and all others kept."""
-        merged: dict[str, Any] = {**self.columns(), **changes}
+    def replace(self, **changes: Any) -> "Boxes":
+        """A copy with these fields changed, and all others kept. New corners leave behind the shapes not given."""
+        stale = dict.fromkeys(SHAPE_FIELDS.keys() - ({"oriented"} if "polygons" in changes else set()))
+        return self._with(**(stale | changes if "xyxy" in changes else changes))
+
+    def _with(self, **changes: Any) -> "Boxes":
+        merged: dict[str, Any] = {**self.columns(), "skeleton": self.skeleton, **changes}
         return Boxes(**merged)
 
     @staticmethod
     def concatenate(parts: Sequence["Boxes"]) -> "Boxes":
         """All their boxes, in order. The first part keeps its ids, and the others get new ones."""
+        if skeleton := next((part.skeleton for part in parts if part.skeleton), None):
+            absent = np.full((max(map(len, parts)), len(skeleton.names), 3), np.nan)
+            parts = [part if part.skeleton else part._with(keypoints=absent[: len(part)]) for part in parts]
         names = {name for part in parts for name in part.columns()}
         joined = {name: np.concatenate([part.column(name) for part in parts]) for name in names}
         first, added = parts[0].ids, len(joined["ids"]) - len(parts[0])
-        return Boxes(**joined | {"ids": np.append(first, first.max(initial=-1) + 1 + np.arange(added))})
+        ids = np.append(first, first.max(initial=-1) + 1 + np.arange(added))
+        return Boxes(**joined | {"ids": ids}, skeleton=skeleton)
 
     @property
     def has_crowd(self) -> bool:
@@ -99,6 +134,18 @@ class Boxes:
     def without_crowd(self) -> "Boxes":
         """The boxes that each hold one object."""
         return self if self.crowd is None else self[~self.crowd]
+
+    @property
+    def has_shapes(self) -> bool:
+        return self.polygons is not None or self.keypoints is not None
+
+    @property
+    def segmented(self) -> np.ndarray:
+        """Which objects have a polygon of their own outline, which an oriented box is not."""
+        return np.asarray(self.column("polygons").astype(bool) & ~self.column("oriented"))
+
+    def without_shapes(self) -> "Boxes":
+        return self.moved(self.xyxy) if self.has_shapes else self
 
     @property
     def sizes(self) -> np.ndarray:
@@ -122,97 +169,48 @@ class Boxes:
         return self[np.arange(len(self))]
 
     def moved(self, xyxy: ArrayLike) -> "Boxes":
-        """The same objects at new places."""
+        """The same objects at new places, as boxes alone: new corners do not say where their shapes went."""
         return self.replace(xyxy=xyxy)
 
     def clipped(self, width: int, height: int) -> "Boxes":
         """Cut to the image. Call it after each geometric change, or a later pad would uncover what a crop cut."""
-        inside = np.minimum(np.maximum(self.xyxy, 0), (width, height, width, height))
-        if (inside == self.xyxy).all():
+        if not self.has_shapes and (self.xyxy >= 0).all() and (self.xyxy <= (width, height, width, height)).all():
             return self
-        kept = (inside[:, 2:] - inside[:, :2]).prod(axis=1)
-        return self._cut(inside, kept / np.maximum(self.sizes.prod(axis=1), 1e-12))
+        return self._after(Clip(width, height))
+
+    def cropped(self, left: int, top: int, right: int, bottom: int) -> "Boxes":
+        """Follow `image[top:bottom, left:right]`."""
+        if self.has_shapes:
+            return self.warped([[1, 0, -left], [0, 1, -top], [0, 0, 1]], right - left, bottom - top)
+        return self.moved(self.xyxy - (left, top, left, top)).clipped(right - left, bottom - top)
 
     def warped(self, matrix: ArrayLike, width: int, height: int, ellipse: bool = True) -> "Boxes":
         """Follow a 3x3 matrix between pixel centres, as OpenCV and Kornia use, into an image of this size.
 
-        Where the matrix rotates or shears, the new box holds the old one's inscribed ellipse: boxing its
-        corners would double a square's area at 45 degrees.
+        A box is recomputed from its polygon. Without one, where the matrix rotates or shears, the new box holds the
+        old one's inscribed ellipse: boxing its corners would double a square's area at 45 degrees.
         """
-        warp = np.asarray(matrix, np.float64)
-        straight = min(abs(warp[0, 1]) + abs(warp[1, 0]), abs(warp[0, 0]) + abs(warp[1, 1])) < 1e-5
-        flat = abs(warp[2, 0]) + abs(warp[2, 1]) < 1e-7
-        shape = _ELLIPSE if ellipse and not (straight and flat) else _CORNERS
-        points = self.xyxy[:, :2, None] - 0.5 + self.sizes[:, :, None] * shape
-        points = warp[:, :2] @ points + warp[:, 2:]
-        polygons = points[:, :2] / points[:, 2:] + 0.5
-        xyxy = np.concatenate([polygons.min(axis=2), polygons.max(axis=2)], axis=1)
-        share = np.ones(len(self))
-        for i, (left, top, right, bottom) in enumerate(xyxy.tolist()):
-            if left < 0 or top < 0 or right > width or bottom > height:
-                part = _within(polygons[i], width, height)
-                share[i] = _area(part) / max(_area(polygons[i]), 1e-12)
-                if share[i]:
-                    xyxy[i] = *part.min(axis=1), *part.max(axis=1)
-        return self._cut(xyxy, share)
+        return self._after(Warp(np.asarray(matrix, np.float64), width, height, ellipse))
 
     def remapped(self, source_x: np.ndarray, source_y: np.ndarray) -> "Boxes":
         """Follow any warp, given where each output pixel came from, in pixel edges. Negative means nowhere."""
-        xyxy, share = self.xyxy.copy(), np.zeros(len(self))
-        for i, (left, top, right, bottom) in enumerate(self.xyxy):
-            hit = (source_x >= left) & (source_x < right) & (source_y >= top) & (source_y < bottom)
-            if hit.any():
-                xyxy[i] = _extent(hit)
-                # Sampling loses up to a pixel on each side, which is not a cut.
-                across = min(1, (np.ptp(source_x[hit]) + 3) / (right - left))
-                share[i] = across * min(1, (np.ptp(source_y[hit]) + 3) / (bottom - top))
-        return self._cut(xyxy, share)
+        return self._after(Remap(source_x, source_y))
 
     def covered(self, mask: np.ndarray) -> "Boxes":
         """Shrink to what still shows when the pixels in a boolean (H, W) mask are hidden."""
-        xyxy, share = self.xyxy.copy(), np.ones(len(self))
-        for i, box in enumerate(self.xyxy):
-            left, top = np.floor(box[:2]).astype(int)
-            right, bottom = np.ceil(box[2:]).astype(int)
-            shows = ~mask[top:bottom, left:right]
-            share[i] = shows.mean()
-            if share[i]:
-                extent = np.add(_extent(shows), (left, top, left, top))
-                xyxy[i] = *np.maximum(box[:2], extent[:2]), *np.minimum(box[2:], extent[2:])
-        return self._cut(xyxy, share)
+        return self._after(Cover(mask))
 
-    def _cut(self, xyxy: np.ndarray, share: np.ndarray) -> "Boxes":
-        boxes = self.replace(xyxy=xyxy, visible=self.visible * share)
+    def _after(self, move: Move) -> "Boxes":
+        polygons, keypoints = self.polygons, self.keypoints
+        if polygons is None:
+            xyxy, share = move.boxes(self.xyxy)
+        else:
+            xyxy, polygons, share = follow_polygons(move, self.xyxy, polygons, self.column("oriented"))
+        if keypoints is not None and self.skeleton:
+            grown, keypoints = follow_keypoints(move, self.xyxy, xyxy, keypoints, self.skeleton)
+            xyxy = np.where(self.column("polygons").astype(bool)[:, None], xyxy, grown)
+        boxes = self._with(xyxy=xyxy, visible=self.visible * share, polygons=polygons, keypoints=keypoints)
         return boxes if share.all() else boxes[share > 0]
 
 
-_FIELDS = [field.name for field in fields(Boxes)]
-
-
-def _extent(mask: np.ndarray) -> tuple[int, int, int, int]:
-    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
-    return columns[0], rows[0], columns[-1] + 1, rows[-1] + 1
-
-
-def _following(polygon: np.ndarray) -> np.ndarray:
-    return np.concatenate([polygon[:, 1:], polygon[:, :1]], axis=1)
-
-
-def _area(polygon: np.ndarray) -> float:
-    after = _following(polygon)
-    return abs(float(polygon[0] @ after[1] - polygon[1] @ after[0])) / 2
-
-
-def _within(polygon: np.ndarray, width: int, height: int) -> np.ndarray:
-    """The part of a convex (2, N) polygon that lies in the image, cut against one border at a time."""
-    for axis, sign, border in ((0, 1, 0), (1, 1, 0), (0, -1, width), (1, -1, height)):
-        inside = sign * (polygon[axis] - border) >= 0
-        if inside.all():
-            continue
-        changes = np.flatnonzero(inside != np.concatenate([inside[1:], inside[:1]]))
-        start, end = polygon[:, changes], _following(polygon)[:, changes]
-        crossings = start + (end - start) * (border - start[axis]) / (end[axis] - start[axis])
-        crossings[axis] = border
-        order = np.argsort(np.concatenate([np.flatnonzero(inside), changes + 0.5]))
-        polygon = np.concatenate([polygon[:, inside], crossings], axis=1)[:, order]
-    return polygon
+_FIELDS = [field.name for field in fields(Boxes) if field.name != "skeleton"]

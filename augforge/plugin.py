@@ -39,6 +39,8 @@ from augforge.evaluation.verdict import Bootstrap, nanmean, paired_comparison
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor, Task
 from augforge.execution.local import run_isolated
+from augforge.geometry.keypoints import Skeleton
+from augforge.geometry.masks import mask_of, polygon_of
 from augforge.images import decode, encode
 from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.interfaces.draw import Draw
@@ -95,6 +97,7 @@ __all__ = [
     "RunDataset",
     "Sample",
     "Sampler",
+    "Skeleton",
     "Source",
     "StoredRun",
     "Table",
@@ -133,6 +136,7 @@ __all__ = [
     "kernel_distance",
     "labelled_regions",
     "mark_unlabelled",
+    "mask_of",
     "missing_entries",
     "named_item",
     "nanmean",
@@ -142,6 +146,7 @@ __all__ = [
     "paired_comparison",
     "plugin_digest",
     "plural",
+    "polygon_of",
     "precision_recall",
     "predict_checked",
     "progress",

@@ -67,6 +67,12 @@ def _show_counts(report: dict[str, Any]) -> None:
             f"\nBox sides: {sizes['min_px']:g} to {sizes['max_px']:g} px, median {sizes['median_px']:g}. "
             f"{sizes['small']:,} small (under 32), {sizes['medium']:,} medium, {sizes['large']:,} large (over 96)."
         )
+    if shapes := report["shapes"]:
+        found = ", ".join(f"{count:,} with {shape}" for shape, count in shapes.items())
+        show(f"Objects: {found}. The task is {report['task']}.")
+    if skeleton := report["skeleton"]:
+        pairs = list(skeleton["flip_idx"] or ()) or "not known, so flips are refused"
+        show(f"Keypoints: {', '.join(skeleton['names'])}. flip_idx: {pairs}.")
 
 
 def _show_leaks(report: dict[str, Any]) -> None:
@@ -123,6 +129,11 @@ def _writers(_context: click.Context, _parameter: click.Parameter, typed: str) -
 )
 @click.option("--to", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write.")
 @click.option(
+    "--task",
+    type=click.Choice(["detect", "segment", "pose", "obb"]),
+    help="Write boxes, polygons, keypoints or oriented boxes.  [default: the data's own task]",
+)
+@click.option(
     "--drop-leaked/--keep-leaked",
     default=None,
     help="Held-out images with a near-duplicate in train.  [default: drop them from a run, keep them in a dataset]",
@@ -130,7 +141,13 @@ def _writers(_context: click.Context, _parameter: click.Parameter, typed: str) -
 @data_set_option
 @plugin_option
 def export(
-    data: str, target: str, to: Path, drop_leaked: bool | None, overrides: tuple[str, ...], plugins: tuple[str, ...]
+    data: str,
+    target: str,
+    to: Path,
+    task: Any,
+    drop_leaked: bool | None,
+    overrides: tuple[str, ...],
+    plugins: tuple[str, ...],
 ) -> None:
     """Write a run, or any dataset, for another trainer."""
     from augforge.api import report_problems
@@ -149,7 +166,7 @@ def export(
     _refuse_mixing(to, options.local_paths(), runs)
     source = load(options, seed, plugins=plugins)
     report_problems(source)
-    done = write(source, writer, to, drop_leaked, {key for run in runs for key in rejected(run)})
+    done = write(source, writer, to, drop_leaked, {key for run in runs for key in rejected(run)}, task)
     show_table(
         ["split", "images", "boxes"], ([split, count, done.boxes[split]] for split, count in done.images.items())
     )
@@ -162,7 +179,7 @@ def export(
         )
     for note in done.notes:
         show(f"warning: {note}", err=True)
-    show(f"Wrote {done.path}")
+    show(f"Wrote {done.path}" + ("" if done.task == "detect" else f", for the task {done.task}"))
 
 
 def _refuse_mixing(to: Path, sources: list[Path], runs: list[Path]) -> None:

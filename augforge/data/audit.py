@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from augforge.data.problems import Problems, Where
 from augforge.data.records import Record, Source
+from augforge.data.tasks import SHAPES, Tasks
 
 SIZE_BANDS = {"small": 32, "medium": 96, "large": np.inf}  # COCO's, on the square root of the area
 MAX_PIXEL_DIFFERENCE = 3  # grey levels between thumbnails; a moved chess piece differs by far more
@@ -33,8 +35,13 @@ def audit(source: Source) -> dict[str, Any]:
                 "labels_disagree": bool(conflicts),
             }
         )
+    tasks = Tasks(source.records())
+    skeleton = next((each.boxes.skeleton for each in source.records() if each.boxes and each.boxes.skeleton), None)
     return {
         "format": source.format,
+        "task": tasks.own() if source.has_boxes else None,
+        "shapes": {SHAPES[task]: count for task, count in tasks.counts().items()},
+        "skeleton": skeleton and asdict(skeleton),
         "classes": source.classes,
         "splits": {split: _describe(records, source.classes) for split, records in source.splits.items()},
         "box_sizes": _box_sizes(source.records()),

@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from augforge.data.destination import writing_to
 from augforge.data.names import safe_names
+from augforge.data.options import TaskName
 from augforge.data.records import Record, Source
+from augforge.data.tasks import SHAPES, Tasks, for_task
 from augforge.data.tree import basename, stem
 from augforge.data.videos import video_of, videos_in
 from augforge.data.writers.base import Writer
@@ -16,11 +18,12 @@ from augforge.errors import UserError, plural
 from augforge.images import portable
 from augforge.progress import progress
 
-Reason = Literal["rejected", "not_annotated", "crowd", "leaked"]
+Reason = Literal["rejected", "not_annotated", "crowd", "no_shape", "leaked"]
 REASONS: dict[Reason, str] = {
     "rejected": "tagged reject",
     "not_annotated": 'not annotated: no label would teach "nothing here"',
     "crowd": "with a crowd region, which this format would turn into background. coco and imagefolder keep them",
+    "no_shape": "with an object that lacks the shape that this task needs. --task detect keeps them, as boxes",
     "leaked": "held out, with a near-duplicate in train. --keep-leaked keeps them",
 }
 
@@ -33,6 +36,7 @@ class Exported:
     left_out: Counter[Reason]
     leaks_kept: int
     notes: list[str]
+    task: TaskName
 
 
 def export(
@@ -41,12 +45,16 @@ def export(
     folder: Path,
     drop_leaked: bool | None = None,
     rejected: Container[tuple[str, str]] = (),
+    task: TaskName | None = None,
 ) -> Exported:
     """`rejected` holds the ids and digests of a run's rows that were rejected in review.
 
     Unless `drop_leaked` says otherwise, a run loses its leaked images, as in its checks, and a dataset stays whole.
+    The default `task` is the data's own, if the format can hold it.
     """
     writer.classes, has_boxes = source.classes, source.has_boxes
+    tasks = Tasks(source.records())
+    writer.task, notes = _chosen_task(task, tasks, writer, source.name)
     writer.prepare()
     if writer.needs_boxes and not has_boxes:
         raise UserError(f"{source.name} has no boxes, which {writer.plugin_name} needs. Use --format imagefolder.")
@@ -60,6 +68,8 @@ def export(
             return "not_annotated"
         if record.boxes and record.boxes.has_crowd and not writer.holds_crowd:
             return "crowd"
+        if not tasks.is_complete(record.boxes, writer.task):
+            return "no_shape"
         return "leaked" if drop_leaked and record.leaked else None
 
     reasons = {record: reason_to_leave_out(record) for record in source.records()}
@@ -67,6 +77,7 @@ def export(
     chosen = [(split, record) for split, records in source.splits.items() for record in records if not reasons[record]]
     if not chosen:
         raise UserError("\n".join(["no image is left to export.", *describe_left_out(left_out)]))
+    chosen = [(split, replace(each, boxes=each.boxes and for_task(each.boxes, writer.task))) for split, each in chosen]
     splits = _write(source, chosen, writer, folder)
     return Exported(
         path=folder / writer.main_file,
@@ -77,8 +88,34 @@ def export(
         },
         left_out=left_out,
         leaks_kept=sum(record.leaked for _, record in chosen),
-        notes=writer.notes(splits),
+        notes=[*notes, *writer.notes(splits)],
+        task=writer.task,
     )
+
+
+def _chosen_task(asked: TaskName | None, tasks: Tasks, writer: Writer, name: str) -> tuple[TaskName, list[str]]:
+    """With what to tell the user of it."""
+    counts = tasks.counts()
+    if asked and asked not in writer.tasks:
+        raise UserError(
+            f"{writer.plugin_name} cannot hold {SHAPES.get(asked, 'boxes alone')}. Use --format yolo or coco."
+        )
+    if asked in SHAPES and asked not in counts and not (asked == "obb" and "segment" in counts):
+        hint = " The step `segment` makes them from boxes." if asked == "segment" else ""
+        raise UserError(f"{name} has no {SHAPES[asked]}, which --task {asked} needs.{hint}")
+    if asked:
+        return asked, []
+    if (own := tasks.own()) != "detect" and own in writer.tasks:
+        return own, []
+    return "detect", [
+        f"the {SHAPES[task]} of {plural(count, 'object')} are not written, as "
+        + (
+            f"most images have objects without them. `--task {task}` writes the other images."
+            if task in writer.tasks
+            else f"{writer.plugin_name} cannot hold them."
+        )
+        for task, count in counts.items()
+    ]
 
 
 def describe_left_out(left_out: Counter[Reason]) -> list[str]:

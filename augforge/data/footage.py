@@ -8,7 +8,7 @@ import cv2
 
 from augforge.cache import cached_folder, file_digest
 from augforge.code_digest import module_digest
-from augforge.data.archive import unpack
+from augforge.data.archive import ARCHIVE_SUFFIX, unpack
 from augforge.data.frames import extract
 from augforge.data.names import safe_names
 from augforge.data.problems import Problems
@@ -93,7 +93,7 @@ def _contents(name: str) -> tuple[dict[str, Path], bool]:
     path = Path(name).expanduser()
     if path.is_file() and suffix(name) in VIDEO_SUFFIXES:
         return {"": path}, False
-    if path.is_file() and suffix(name) == ".zip":
+    if path.is_file() and ARCHIVE_SUFFIX.search(name):
         path = unpack(path)
     if not path.is_dir():
         return {}, True

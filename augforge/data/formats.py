@@ -13,6 +13,12 @@ def augforge_readers() -> dict[str, str]:
         "coco": "augforge.data.readers.builtin:CocoReader",
         "voc": "augforge.data.readers.builtin:VocReader",
         "csv": "augforge.data.readers.builtin:CsvReader",
+        "labelme": "augforge.data.readers.builtin:LabelMeReader",
+        "cvat": "augforge.data.readers.builtin:CvatReader",
+        "label_studio": "augforge.data.readers.builtin:LabelStudioReader",
+        "dota": "augforge.data.readers.builtin:DotaReader",
+        "viame": "augforge.data.readers.builtin:ViameReader",
+        "biigle": "augforge.data.readers.builtin:BiigleReader",
         "classes": "augforge.data.readers.builtin:ClassFoldersReader",
         "images": "augforge.data.readers.builtin:ImagesReader",
     }

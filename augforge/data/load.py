@@ -10,6 +10,7 @@ from augforge.data.options import DataOptions, DatasetOptions, Part
 from augforge.data.problems import Problems, Where
 from augforge.data.records import SPLITS, Entry, Reading, Record, Source
 from augforge.data.resplit import resplit
+from augforge.data.skeletons import share_skeleton
 from augforge.data.splits import mark_groups
 from augforge.data.validate import validate
 from augforge.errors import UserError, plural, suggest
@@ -52,6 +53,7 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: 
         if not source.format:
             source.name, source.format = name, chosen
         readings.append((name, reading))
+    share_skeleton(readings)
     if options.labelled:
         _fill_hiding_labels(source, readings, options, seed)
     else:

@@ -5,20 +5,21 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from augforge.data.archive import unpack
+from augforge.data.archive import ARCHIVE_SUFFIX, unpack
 from augforge.data.class_names import unify_spellings
 from augforge.data.options import DatasetOptions
 from augforge.data.own_output import holds_its_own_source
 from augforge.data.problems import Problems
 from augforge.data.readers import choice, folders, huggingface, yolo
 from augforge.data.records import Reading
+from augforge.data.skeletons import skeleton_of
 from augforge.data.tree import RUN_MARK, Tree, suffix
 from augforge.errors import UserError, suggest
 from augforge.interfaces.local import Local
 from augforge.interfaces.registry import Registry
 
 DEMO = "demo"
-FILE_SUFFIXES = (".zip", ".yaml", ".yml", ".json", ".csv", ".parquet")
+FILE_SUFFIXES = (".yaml", ".yml", ".json", ".csv", ".parquet")
 
 
 def is_run(path: Path) -> bool:
@@ -35,6 +36,8 @@ def read_dataset(
     """The format's name and all that its reader found."""
     chosen, reading = _read(options, problems, in_memory, labels, plugins)
     reading.box_frame, reading.pixel_range = options.box_frame, options.pixel_range
+    reading.task, reading.point_size = options.task, options.point_size
+    reading.skeleton = skeleton_of(reading, options)
     reading.all_images = list(dict.fromkeys(entry.path for entry in reading.entries))
     # A run's classes were decided when it was built.
     if labels and not any(entry.provenance for entry in reading.entries[:1]):
@@ -63,7 +66,7 @@ def _read(
         path, name = path / "dataset", f"{name}/dataset"
     if path.is_dir():
         tree = Tree(path, name, options.annotations)
-    elif suffix(name) == ".zip":
+    elif ARCHIVE_SUFFIX.search(name):
         tree = Tree(unpack(path), name, options.annotations)
     elif suffix(name) in (".yaml", ".yml"):
         tree, reading = yolo.read_named_yaml(path, options, problems)
@@ -71,7 +74,9 @@ def _read(
             choice.check_unread(tree, "yolo", reading, problems)
         return "yolo", reading
     else:
-        raise UserError(f"{name}: expected a folder, a .zip or a data.yaml. Give the folder that holds the dataset.")
+        raise UserError(
+            f"{name}: expected a folder, a .zip, a .tar or a data.yaml. Give the folder that holds the dataset."
+        )
     if not labels and not huggingface.detect(tree):
         return "images", folders.read_images(tree, options, problems)
     return choice.read(tree, options, problems, Registry(plugins))
@@ -80,7 +85,7 @@ def _read(
 def _could_be_on_hub(name: str) -> bool:
     """A mistyped local path should not be sent to the Hub."""
     shaped = re.fullmatch(r"\w[\w.-]*/[\w.-]+", name) is not None
-    return shaped and suffix(name) not in FILE_SUFFIXES and not Path(name).parent.is_dir()
+    return shaped and not (suffix(name) in FILE_SUFFIXES or ARCHIVE_SUFFIX.search(name) or Path(name).parent.is_dir())
 
 
 def _missing(path: Path, download: str | None) -> str:

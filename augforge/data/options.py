@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from pydantic import Field, PositiveInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from augforge.data.split_options import SplitOptions
 from augforge.interfaces.options import Options
 
 Split = Literal["train", "validation", "test"]
+TaskName = Literal["detect", "segment", "pose", "obb"]
 BoxFormat = Literal[
     "xywh", "xyxy", "cxcywh", "yxyx", "xywh_relative", "xyxy_relative", "cxcywh_relative", "yxyx_relative"
 ]
@@ -35,7 +36,7 @@ class Columns(Options):
 
 class DatasetOptions(Options):
     path: str | None = None
-    """A folder, a zip, a data.yaml, a Hub id, a run, or demo."""
+    """A folder, a zip, a tar archive, a data.yaml, a Hub id, a run, or demo."""
     format: str | None = None
     """A reader, such as yolo, coco, voc, csv, classes or images. The default goes by the layout."""
     annotations: str | list[str] | None = None
@@ -46,6 +47,12 @@ class DatasetOptions(Options):
     """Column names, for tables that do not use the usual ones."""
     box_format: BoxFormat | None = None
     """What a table's four numbers mean. Relative ones are fractions of the image."""
+    task: Literal["detect", "segment", "obb"] | None = None
+    """detect keeps only boxes. segment takes a plain box for a polygon, and obb for an oriented box."""
+    flip_idx: list[NonNegativeInt] | None = None
+    """Each keypoint's mirror image, counting from 0. The default is the data's own, or goes by left and right."""
+    point_size: float | None = Field(default=None, gt=0, le=10_000)
+    """The width in pixels of an object that is marked only by a point or a line."""
     yolo_rows: Literal["box", "polygon"] | None = None
     """What a YOLO row of more than four values is. box drops what follows the fourth."""
     rotation: Literal["degrees", "radians", "ignore"] | None = None

@@ -15,6 +15,7 @@ MIXED = (
     "some of the dataset's boxes were drawn before their images' EXIF rotation and some after it, and this image's "
     "fit either way. Set `box_frame` under `data:` to stored or upright."
 )
+MIRRORING = (2, 4, 5, 7)
 _MIRRORED_AXES = {2: [0], 3: [0, 1], 4: [1], 5: [], 6: [0], 7: [0, 1], 8: [1]}
 
 
@@ -45,8 +46,15 @@ def evidence(corners: Sequence[Corners], declared: Size | None, image: Probe, re
 
 
 def rotated_upright(fractions: np.ndarray, orientation: int) -> np.ndarray:
-    """(N, 2, 2) corners as fractions of the stored picture, as fractions of the upright one."""
-    boxes = fractions[..., ::-1].copy() if orientation > 4 else fractions.copy()
+    """Points as fractions of the stored picture, as fractions of the upright one."""
+    points = fractions[..., ::-1].copy() if orientation > 4 else fractions.copy()
     mirrored = _MIRRORED_AXES[orientation]
-    boxes[..., mirrored] = 1 - boxes[:, ::-1][..., mirrored]
+    points[..., mirrored] = 1 - points[..., mirrored]
+    return points
+
+
+def boxes_upright(fractions: np.ndarray, orientation: int) -> np.ndarray:
+    """The same for boxes' (N, 2, 2) corners, which keep their order."""
+    boxes, mirrored = rotated_upright(fractions, orientation), _MIRRORED_AXES[orientation]
+    boxes[..., mirrored] = boxes[:, ::-1][..., mirrored]
     return boxes

@@ -50,7 +50,7 @@ class Problems(list[Problem]):
     def left_behind(self, where: Where, counts: Counter[str]) -> None:
         for what, count in counts.items():
             if count:
-                self.note("left_behind", where, f"{what} left behind ({count:,}); only boxes and classes are kept.")
+                self.note("left_behind", where, f"{what} left behind ({count:,}).")
 
     def of(self, severity: str) -> list[Problem]:
         return [problem for problem in self if problem.severity == severity]

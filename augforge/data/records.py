@@ -12,21 +12,40 @@ from augforge.boxes import Boxes
 from augforge.data.problems import Problem, Problems, Where
 from augforge.data.provenance import Provenance
 from augforge.errors import UserError
+from augforge.geometry.keypoints import Skeleton
 from augforge.seeds import digest, fingerprint
 
 SPLITS = ("train", "validation", "test")
+Parts = list[list[np.ndarray]]  # for each part of a polygon, its outline and then its holes, as (N, 2) points
+Keypoints = dict[str, tuple[float, ...]]  # x, y and COCO's visibility, by name
 
 
 @dataclass(slots=True)
 class Annotation:
-    """One box as its file gives it."""
+    """One object as its file gives it. Its shapes are in the units of its box."""
 
     name: str
     values: tuple[float, ...]
     where: Where
-    rotation: float = 0.0  # degrees about the box's centre
+    rotation: float = 0.0  # degrees clockwise about the box's centre
     crowd: bool = False
     score: float | None = None
+    polygon: Parts | None = None
+    oriented: bool = False  # its polygon, or else its rotated box, is an oriented box
+    keypoints: Keypoints | None = None
+    line: np.ndarray | None = None  # the (N, 2) points of an object that is marked only by a point or a line
+
+    @property
+    def has_shape(self) -> bool:
+        return bool(self.polygon) or self.oriented or self.keypoints is not None or self.line is not None
+
+    def shape_key(self) -> tuple[object, ...]:
+        """Tells apart two objects with one box, such as two pens that cross."""
+        if not self.has_shape:
+            return ()
+        rings = [ring for part in self.polygon or () for ring in part] + ([] if self.line is None else [self.line])
+        points = b"".join(ring.astype(np.float32).tobytes() for ring in rings)
+        return points, self.rotation, *sorted((self.keypoints or {}).items())
 
 
 @dataclass(slots=True)
@@ -75,6 +94,9 @@ class Reading:
     usual_frame: str | None = None  # what the labelling tool is known to do, if the boxes do not show it
     pixel_range: tuple[float, float] | None = None  # for images of more than 8 bits; measured if none is given
     all_images: list[str] = field(default_factory=list)  # what that is measured on, whichever entries are kept
+    skeleton: Skeleton | None = None  # gives the keypoints their order, where the files state one
+    task: str | None = None
+    point_size: float | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -126,8 +148,9 @@ class Record:
         """All that a trainer sees."""
         if self.boxes is None:
             return [self.digest, None, self.label]
-        columns = [column for name, column in self.boxes.columns().items() if name not in ("ids", "visible")]
-        return [self.digest, digest(b"".join(column.tobytes() for column in columns)), self.label]
+        columns = [_bytes(column) for name, column in self.boxes.columns().items() if name not in ("ids", "visible")]
+        columns += [self.boxes.skeleton.to_json().encode()] if self.boxes.skeleton else []
+        return [self.digest, digest(b"".join(columns)), self.label]
 
     def content(self) -> list[object]:
         """All that an output can depend on."""
@@ -141,6 +164,15 @@ class Record:
     def shows(self, classes: Iterable[int]) -> bool:
         """Whether it has an object, or the label, of any of these classes."""
         return not self.class_counts().keys().isdisjoint(classes)
+
+
+def _is_segmented(boxes: Boxes | None) -> bool:
+    objects = boxes and boxes.polygons is not None and boxes.without_crowd()
+    return bool(objects and objects.segmented.all())
+
+
+def _bytes(column: np.ndarray) -> bytes:
+    return b"".join(each.wkb if each else b"-" for each in column) if column.dtype == object else column.tobytes()
 
 
 @dataclass
@@ -164,13 +196,21 @@ class Source:
         return any(record.label is not None for record in self.records())
 
     def counts(self) -> dict[str, dict[str, int]]:
-        """For each split: its images, those that leaked, and of the rest those with a box or a label."""
+        """For each split: its images, those that leaked, and of the rest those with a box or a label.
+
+        `segmented`, where there are any, are those labelled images in which every object has a polygon.
+        """
+        segmented = {
+            split: sum(_is_segmented(record.boxes) and not record.leaked for record in records)
+            for split, records in self.splits.items()
+        }
         return {
             split: {
                 "sources": len(records),
                 "leaked": sum(record.leaked for record in records),
                 "labelled": sum(bool(record.class_counts()) and not record.leaked for record in records),
             }
+            | ({"segmented": segmented[split]} if segmented[split] else {})
             for split, records in self.splits.items()
         }
 

@@ -40,7 +40,7 @@ def image_set(name: str) -> Source:
 def _in_annotated_splits(entries: list[Entry], path: str, split: str | None) -> list[Entry]:
     """Splits may be given by list files, by the annotation files' names or by a column, and not by folders."""
     # These options only keep the readers from asking about labels, which are not wanted here.
-    options = DatasetOptions(path=path, yolo_rows="box", rotation="ignore", classes={"*": "object"})
+    options = DatasetOptions(path=path, yolo_rows="box", rotation="ignore", task="detect", classes={"*": "object"})
     try:
         chosen, annotated = read_dataset(options, Problems())
     except UserError as error:

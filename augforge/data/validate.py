@@ -12,9 +12,8 @@ from augforge.data.convert import Scan, Scanner
 from augforge.data.orientation import Corners, Size
 from augforge.data.problems import Problems, Where
 from augforge.data.records import SPLITS, Annotation, Entry, Reading, Record
+from augforge.data.shapes import ROUNDING_PX, Frame, ShapeValidator
 from augforge.images import Probe
-
-ROUNDING_PX = 1.0  # an overshoot this small is clipped without a remark
 
 
 def validate(reading: Reading, problems: Problems, name: str) -> dict[str, list[Record]]:
@@ -29,15 +28,16 @@ def validate(reading: Reading, problems: Problems, name: str) -> dict[str, list[
     index = {label: number for number, label in enumerate(reading.classes)}
     splits: dict[str, list[Record]] = {split: [] for split in SPLITS}
     remarks: Counter[str] = Counter()
+    shapes = ShapeValidator(reading, problems)
     for (entry, (checksum, image)), frame in zip(scanned, frames, strict=True):
         boxes = None if entry.annotations is None else Boxes([], [])
         if entry.annotations:
             try:
-                corners = _in_upright_frame(entry, image, box_format, frame, remarks)
+                corners, drawn_on = _in_upright_frame(entry, image, box_format, frame, remarks)
             except ValueError as error:
                 entry.fail(problems, "size_mismatch", entry.annotations[0].where, str(error))
                 continue
-            boxes = _boxes(entry, corners, image, index, problems)
+            boxes = _boxes(entry, corners, image, index, shapes, drawn_on)
         label = None if entry.label is None else index[entry.label]
         if not entry.faulty:
             size = image.width, image.height
@@ -87,35 +87,39 @@ def _frames(reading: Reading, scanned: list[tuple[Entry, Scan]], box_format: str
 
 
 def _boxes(
-    entry: Entry, corners: list[Corners], image: Probe, index: dict[str, int], problems: Problems
+    entry: Entry, corners: list[Corners], image: Probe, index: dict[str, int], shapes: ShapeValidator, frame: Frame
 ) -> Boxes | None:
-    width, height = image.width, image.height
-    kept: dict[tuple[int, Corners, bool], Annotation] = {}
+    width, height, problems = image.width, image.height, shapes.problems
+    kept: dict[tuple[int, Corners, bool, object], Annotation] = {}
     for annotation, (x1, y1, x2, y2) in zip(entry.annotations or (), corners, strict=True):
         if not math.isfinite(x1 + y1 + x2 + y2):
             entry.fail(problems, "bad_label", annotation.where, "a box has a value that is not a finite number.")
             continue
+        if annotation.line is not None:
+            x1, y1, x2, y2 = shapes.widened(entry, annotation, (x1, y1, x2, y2))
         if x2 < x1 or y2 < y1:
             problems.warn("reversed_corners", annotation.where, "the corners are reversed; put in order.")
             x1, y1, x2, y2 = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
         box = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
         over = max(-x1, -y1, x2 - width, y2 - height)
+        key = index[annotation.name], box, annotation.crowd, shapes.wanted and annotation.shape_key()
         if x1 == x2 or y1 == y2:
             problems.warn("zero_area", annotation.where, "the box has no area; dropped.")
         elif box[0] >= box[2] or box[1] >= box[3]:
             problems.warn("outside_image", annotation.where, f"the box is outside the {width}x{height} image; dropped.")
-        elif (index[annotation.name], box, annotation.crowd) in kept:
+        elif key in kept:
             problems.warn("repeated_box", annotation.where, "the box is repeated; kept once.")
         else:
-            if over > ROUNDING_PX:
+            if over > ROUNDING_PX and annotation.line is None and not (annotation.oriented and shapes.wanted):
                 problems.warn("over_edge", annotation.where, f"the box runs {over:.1f} px over the edge; clipped.")
-            kept[index[annotation.name], box, annotation.crowd] = annotation
+            kept[key] = annotation
     if not kept:  # the image still holds something: it is not a background
         return None
-    labels, xyxy, crowd = zip(*kept, strict=True)
+    labels, xyxy, crowd, _ = zip(*kept, strict=True)
     scores = [math.nan if annotation.score is None else annotation.score for annotation in kept.values()]
     has_scores = not all(map(math.isnan, scores))
-    return Boxes(xyxy, labels, scores=scores if has_scores else None, crowd=crowd if any(crowd) else None)
+    boxes = Boxes(xyxy, labels, scores=scores if has_scores else None, crowd=crowd if any(crowd) else None)
+    return shapes.add(boxes, list(kept.values()), entry, frame, (width, height)) if shapes.wanted else boxes
 
 
 def _corners(annotation: Annotation, box_format: str, size: Size) -> Corners:
@@ -126,7 +130,7 @@ def _corners(annotation: Annotation, box_format: str, size: Size) -> Corners:
 
 def _in_upright_frame(
     entry: Entry, image: Probe, box_format: str, frame: str | None, remarks: Counter[str]
-) -> list[Corners]:
+) -> tuple[list[Corners], Frame]:
     """The boxes in the upright picture's pixels, though drawn at another size or before its EXIF rotation."""
     if frame is None:
         raise ValueError(orientation.MIXED)
@@ -137,7 +141,7 @@ def _in_upright_frame(
         size = size[1], size[0]  # drawn upright by a tool that wrote down the stored size
     corners = [_corners(annotation, box_format, size) for annotation in entry.annotations or ()]
     if frame == "upright" and size == upright:
-        return corners
+        return corners, Frame(box_format, size, np.asarray, False)
     if size != drawn_on and not box_format.endswith("relative"):
         stated = f"the annotation is for a {size[0]:g}x{size[1]:g} image, but the file is {upright[0]}x{upright[1]}"
         if not orientation.fit(
@@ -149,7 +153,13 @@ def _in_upright_frame(
     boxes = np.array(corners).reshape(-1, 2, 2) / size
     if frame == "stored":
         remarks["images labelled before their EXIF rotation; boxes rotated upright"] += 1
-        boxes = orientation.rotated_upright(boxes, image.orientation)
+        boxes = orientation.boxes_upright(boxes, image.orientation)
     else:
         remarks["images resized since they were labelled; boxes scaled to match"] += 1
-    return [tuple(box) for box in (boxes * upright).reshape(-1, 4).tolist()]
+
+    def to_upright(points: np.ndarray) -> np.ndarray:
+        fractions = points / size
+        return (orientation.rotated_upright(fractions, image.orientation) if frame == "stored" else fractions) * upright
+
+    drawn = Frame(box_format, size, to_upright, frame == "stored" and image.orientation in orientation.MIRRORING)
+    return [tuple(box) for box in (boxes * upright).reshape(-1, 4).tolist()], drawn

@@ -31,7 +31,9 @@ def assign(plugin: Any, classes: Sequence[str], device: str) -> None:
 
 def call(augmenter: Any, samples: Sequence[Sample], draws: Sequence[Draw]) -> list[Sample]:
     """Its validated results. The samples have one size; a sampler ignores them."""
-    given: Sequence[Sample | None] = samples
+    given: Sequence[Sample | None]
+    # A step may write into its boxes' corners, which only a copy can show.
+    given = [each.with_boxes(each.boxes.copy()) if each.boxes and each.boxes.has_shapes else each for each in samples]
     if isinstance(augmenter, Sampler):
         made, given = list(augmenter.sample(draws)), [None] * len(draws)
         if len(made) != len(draws):

@@ -59,4 +59,8 @@ credit apply to it.
 `objects.bbox` is `[x, y, width, height]` in pixels of the upright image. Empty lists mean a known
 background, and null means not annotated. Where there is an `objects.score`, the boxes that have one are a model's.
 `objects.iscrowd` marks a region of many objects. `leaked` marks a held-out image with a near-duplicate in `train`.
+
+Where the data has shapes, they are in the same pixels, and null for an object without one. `objects.polygons` lists an
+object's parts, each as its outline and then its holes: `[[[x, y, x, y, ...]]]`. `objects.oriented` marks those that are
+an oriented box's four corners. `objects.keypoints` is COCO's `[x, y, visibility, ...]`, named by `objects.skeleton`.
 """

@@ -13,6 +13,7 @@ from augforge.data.records import Record
 from augforge.engine.box_filter import FilterResult, filter_boxes
 from augforge.engine.calling import call, ready
 from augforge.errors import AugforgeError, UserError, storage_trouble
+from augforge.geometry.keypoints import UnknownFlipPairs
 from augforge.images import decode
 from augforge.interfaces.augmenter import Sampler, Transform
 from augforge.interfaces.draw import GENTLER, Draw
@@ -171,7 +172,7 @@ class Pipeline:
         output.failure = f"{dotted(step.at)} failed on {output.record.id or f'output {output.copy}'}: {cause}"
         # The machine's faults are never skipped, or a finished shard would keep them.
         machine = lacks_memory(error) or isinstance(error, BrokenExecutor) or storage_trouble(error)
-        if machine or not self.settings.skip_errors:
+        if machine or isinstance(error, UnknownFlipPairs) or not self.settings.skip_errors:
             if isinstance(error, UserError):
                 raise UserError(output.failure) from error
             raise AugforgeError(f"{output.failure}\n--debug shows where.") from error

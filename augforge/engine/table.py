@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from augforge.boxes import OPTIONAL_FIELDS, Boxes
+from augforge.data.shape_columns import arrow_type, shape_columns, shape_fields, shape_types
 
 FORMAT_VERSION = 2
 SOURCES = "sources"  # the training split as it came, which checks train their baseline on
-# Each optional field of Boxes: its name within `objects`, and its type.
+# Each optional field of Boxes that is not a shape: its name within `objects`, and its type.
 OBJECT_COLUMNS = {"scores": ("score", "float64"), "crowd": ("iscrowd", "bool")}
 
 Row = dict[str, Any]
@@ -23,12 +24,14 @@ def boxes_of(objects: Mapping[str, Any] | None) -> Boxes | None:
     if objects is None:
         return None
     xywh = np.reshape(objects["bbox"], (-1, 4))
-    optional = {
+    optional: dict[str, Any] = {
         field: [OPTIONAL_FIELDS[field] if value is None else value for value in objects[name]]
         for field, (name, _) in OBJECT_COLUMNS.items()
         if any(value is not None and value is not False for value in objects.get(name) or ())
     }
-    return Boxes(np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), objects["category"], **optional)
+    return Boxes(
+        np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), objects["category"], **optional, **shape_fields(objects)
+    )
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,20 @@ class Layout:
         if boxes is None:
             return None
         objects = {"bbox": boxes.xywh.tolist(), "category": boxes.labels.tolist()}
-        for field in self.fields:  # NaN is stored as null
+        for field in filter(OBJECT_COLUMNS.get, self.fields):  # NaN is stored as null
             objects[OBJECT_COLUMNS[field][0]] = [
                 each if each == each else None for each in boxes.column(field).tolist()
             ]
-        return objects
+        return objects | shape_columns(boxes, self.fields)
 
     @property
-    def _optional(self) -> dict[str, str]:
-        return dict(OBJECT_COLUMNS[field] for field in self.fields)
+    def _optional(self) -> dict[str, tuple[str, int]]:
+        """Each column's type, and how many lists deep that lies."""
+        flat = {name: (kind, 1) for field, (name, kind) in OBJECT_COLUMNS.items() if field in self.fields}
+        return flat | shape_types(self.fields)
 
     def schema(self) -> pa.Schema:
-        optional = [(name, pa.list_(pa.type_for_alias(kind))) for name, kind in self._optional.items()]
+        optional = [(name, arrow_type(*kind)) for name, kind in self._optional.items()]
         objects = pa.struct([("bbox", pa.list_(pa.list_(pa.float64()))), ("category", pa.list_(pa.int64())), *optional])
         columns = [
             ("id", pa.string()),
@@ -74,8 +79,8 @@ class Layout:
         def value(dtype: str) -> dict[str, str]:
             return {"dtype": dtype, "_type": "Value"}
 
-        def many(feature: object) -> dict[str, object]:
-            return {"feature": feature, "_type": "List"}
+        def many(feature: object, depth: int = 1) -> object:
+            return {"feature": many(feature, depth - 1), "_type": "List"} if depth else feature
 
         # `datasets` reads a ClassLabel without names as broken.
         label = {"names": self.classes, "_type": "ClassLabel"} if self.classes else value("int64")
@@ -87,7 +92,7 @@ class Layout:
             "width": value("int32"),
             "height": value("int32"),
             "objects": {"bbox": many(many(value("float64"))), "category": many(label)}
-            | {name: many(value(kind)) for name, kind in self._optional.items()},
+            | {name: many(value(kind), depth) for name, (kind, depth) in self._optional.items()},
             **({"label": label} if self.has_labels else {}),
             "trace": value("string"),
             "parents": many(value("string")),

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from augforge.boxes import OPTIONAL_FIELDS, Boxes
+from augforge.boxes import OPTIONAL_FIELDS, SHAPE_FIELDS, Boxes
 from augforge.sample import Sample
 
 
@@ -34,6 +34,10 @@ def validated(result: object, given: Sample | None, class_count: int, adds: Coll
             raise ValueError("it turned an image that is not annotated into a background")
         return result
     boxes = _with_all_fields(boxes, given.boxes if given else None, adds)
+    if boxes.has_shapes:
+        _check_shapes(boxes)
+        if given and given.boxes and _left_shapes_behind(boxes, given.boxes):
+            boxes = boxes.without_shapes()
     return result.with_boxes(boxes.clipped(result.width, result.height))
 
 
@@ -46,13 +50,42 @@ def check_boxes(boxes: object, class_count: int) -> None:
         raise ValueError(f"box labels must be from 0 to {class_count - 1}, not {boxes.labels.tolist()}")
 
 
+def _check_shapes(boxes: Boxes) -> None:
+    for polygon, oriented in zip(boxes.column("polygons"), boxes.column("oriented"), strict=True):
+        kind = type(polygon).__name__
+        if polygon is not None and (kind not in ("Polygon", "MultiPolygon") or not polygon):
+            raise ValueError(f"each of `polygons` must be a Shapely polygon or None, not {str(polygon)[:40]}")
+        if oriented and not (polygon and kind == "Polygon" and len(polygon.exterior.coords) == 5):
+            raise ValueError("an oriented box must have a polygon of four corners")
+
+
+def _left_shapes_behind(boxes: Boxes, given: Boxes) -> bool:
+    """Whether boxes moved while their shapes stayed, as when a step writes new corners into `xyxy`."""
+    _, new, old = np.intersect1d(boxes.ids, given.ids, return_indices=True)
+    change = (boxes.xyxy[new] - given.xyxy[old]) * (-1, -1, 1, 1)
+    if not change.any():
+        return False
+    pairs = zip(boxes.column("polygons")[new], given.column("polygons")[old], change.any(axis=1), strict=True)
+    if any(after is not None and after is before and moved for after, before, moved in pairs):
+        return True
+    if boxes.keypoints is None or given.keypoints is None:
+        return False
+    # A cover shrinks a box and moves no keypoint, so here only growth tells.
+    after, before = boxes.keypoints[new], given.keypoints[old]
+    stayed = np.array_equal(after, before, equal_nan=True) and (after[..., 2] > 0).any()
+    return bool(stayed and (change > 1e-3).any())
+
+
 def _with_all_fields(boxes: Boxes, given: Boxes | None, adds: Collection[str]) -> Boxes:
-    """A step that builds new Boxes from corners and labels would turn a crowd into one object."""
+    """A step that builds new Boxes from corners and labels would turn a crowd into one object.
+
+    It may go without the shapes, since boxes alone are still right.
+    """
     for name in OPTIONAL_FIELDS:
         had, has = getattr(given, name, None) is not None, getattr(boxes, name) is not None
         if has and not had and name not in adds:
             raise ValueError(f'it gave boxes `{name}`, so its class must say adds_fields = ("{name}",)')
-        if given and had and not has:
+        if given and had and not has and name not in SHAPE_FIELDS:
             if not (np.array_equal(boxes.labels, given.labels) or np.array_equal(boxes.xyxy, given.xyxy)):
                 raise ValueError(f"it lost the boxes' `{name}`. Index the given Boxes, or use its methods")
             boxes = boxes.replace(**{name: given.column(name)})

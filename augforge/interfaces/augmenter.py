@@ -22,7 +22,8 @@ class Augmenter(Plugin):
     #: Whether it must stay out of the user's process, because its libraries change global state.
     isolated: ClassVar[bool] = False
     #: The optional fields of Boxes that it adds, such as "scores". The run gets a column for each.
-    adds_fields: ClassVar[tuple[str, ...]] = ()
+    #: A step that copies objects from its fit sets the fields that those have on the instance, in `load`.
+    adds_fields: tuple[str, ...] = ()
     #: The dataset's class names, which labels index, and the device. The engine sets both after __init__.
     classes: Sequence[str] = ()
     device: str = "cpu"

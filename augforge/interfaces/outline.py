@@ -1,7 +1,7 @@
 """What plugins are told about a run before it is built."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from augforge.errors import OptionError, suggest
@@ -29,6 +29,7 @@ class Outline:
     has_boxes: bool
     has_labels: bool
     fitted_on: Sequence[Any] = ()  # the Records that fits see beside the training split
+    segmented: Mapping[str, int] = field(default_factory=dict)  # labelled images whose objects all have polygons
 
     @classmethod
     def of(
@@ -41,4 +42,5 @@ class Outline:
     ) -> "Outline":
         clean = {split: each["sources"] - each["leaked"] for split, each in counts.items()}
         labelled = {split: each["labelled"] for split, each in counts.items()}
-        return cls(clean, labelled, branches, classes, has_boxes, has_labels)
+        segmented = {split: each.get("segmented", 0) for split, each in counts.items()}
+        return cls(clean, labelled, branches, classes, has_boxes, has_labels, segmented=segmented)

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from augforge.data.archive import ARCHIVE_SUFFIX
 from augforge.data.names import quoted, safe_names
 from augforge.data.options import DataOptions
 from augforge.data.records import Source
 from augforge.errors import plural
 from augforge.recipe.starter_footage import plan_footage
+from augforge.recipe.starter_shapes import plan_shapes
 from augforge.recipe.starter_splits import SplitPlan, plan_splits
 
 TARGET_ROWS = 3000
@@ -24,7 +26,7 @@ class Starter(NamedTuple):
 
 def recipe_name(data: str) -> str:
     path = Path(data).resolve()
-    name = path.parent.name if path.suffix in (".yaml", ".yml") else path.name.removesuffix(".zip")
+    name = path.parent.name if path.suffix in (".yaml", ".yml") else ARCHIVE_SUFFIX.sub("", path.name)
     return safe_names([name])[0]
 
 
@@ -37,6 +39,7 @@ def starter_recipe(
     plan = plan_splits(source, options, seed)
     splits = plan.splits or source.splits
     footage = plan_footage(source, splits, footage_path)
+    shapes = plan_shapes(source, options)
     annotated = sum(record.annotated for record in next(iter(splits.values())))
     train = len(source.splits.get("train", records))
     copies = int(np.clip(round(TARGET_ROWS / train), 1, 4))
@@ -48,18 +51,20 @@ def starter_recipe(
         f"seed: {seed}",
         "",
         *_data(source, options, plan),
+        *_comments(shapes.notes),
+        *(f"  {line}" for line in shapes.lines),
         "",
         "# The training split becomes the union of these branches. Held-out images are never changed.",
         "branches:",
         "  original: {share: 0.2}  # repeated until it is a fifth of the rows" if footage.frames else "  original: {}",
         *footage.lines,
         # Where frames outnumber the labelled images, copies of those add little, and would hide what the frames do.
-        *(_classical(copies, small) if footage.frames <= annotated else []),
+        *(_classical(copies, small, shapes.can_flip) if footage.frames <= annotated else []),
         *(_pasted(copies) if np.count_nonzero(np.greater_equal(sides, PASTE_SIDE)) >= FEW_TO_PASTE else []),
         "",
     ]
     checks, notes = _checks(source, plan, has_yolo)
-    return Starter("\n".join([*lines, *checks]) + "\n", [*plan.notes, *footage.notes, *notes])
+    return Starter("\n".join([*lines, *checks]) + "\n", [*plan.notes, *shapes.notes, *footage.notes, *notes])
 
 
 def _comments(notes: list[str], indent: str = "  ") -> list[str]:
@@ -75,7 +80,7 @@ def _data(source: Source, options: DataOptions, plan: SplitPlan) -> list[str]:
     return [*lines, *_comments(plan.notes), *(f"  {line}" for line in plan.lines)]
 
 
-def _classical(copies: int, small: bool) -> list[str]:
+def _classical(copies: int, small: bool, can_flip: bool) -> list[str]:
     shrink = 1.0 if small else 0.85
     return [
         "  classical:",
@@ -83,7 +88,9 @@ def _classical(copies: int, small: bool) -> list[str]:
         "    steps:",
         "      - albumentations:  # any Albumentations transform, by name",
         "          transforms:",
-        "            - HorizontalFlip: {p: 0.5}  # remove it if left and right matter, as for text",
+        "            - HorizontalFlip: {p: 0.5}  # remove it if left and right matter, as for text"
+        if can_flip
+        else "            # - HorizontalFlip: {p: 0.5}  # it needs `flip_idx` under `data:`",
         *(["            # Many objects are small, so nothing is shrunk or blurred."] if small else []),
         f"            - Affine: {{scale: [{shrink}, 1.2], keep_ratio: true, rotate: [-10, 10], p: 0.7}}",
         "            - RandomBrightnessContrast: {brightness_limit: 0.15, contrast_limit: 0.15, p: 1}",

@@ -13,6 +13,7 @@ from augforge.testing.augmenters import AnyAugmenter, Fitted, Sourced
 from augforge.testing.checks import AnyCheck
 from augforge.testing.detectors import AnyDetector
 from augforge.testing.formats import AnyReader, AnyWriter
+from augforge.testing.shapes import Shaped
 from augforge.testing.subject import Subject
 
 __all__ = ["conformance"]
@@ -49,7 +50,7 @@ def conformance(
     step = configured(spec, dict(found.example if options is None else options), (), registry, faults)
     faults.raise_any()
     cases: list[type] = [CASES[spec.kind]]
-    cases += [Sourced] if spec.kind == "augmenter" and not issubclass(found, Sampler) else []
+    cases += [Sourced, Shaped] if spec.kind == "augmenter" and not issubclass(found, Sampler) else []
     cases += [Fitted] if step.learns else []
     subject = Subject(step, random, tolerance, Path(sample).resolve() if sample else None)
     return type(f"Test{found.__name__}", tuple(cases), {"subject": subject})

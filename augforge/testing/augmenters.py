@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from safetensors.numpy import load_file
 
-from augforge.boxes import OPTIONAL_FIELDS, Boxes
+from augforge.boxes import Boxes
 from augforge.engine.box_filter import FULLY_VISIBLE
 from augforge.engine.calling import call
 from augforge.engine.fit_folder import STATE_FILE
@@ -158,7 +158,7 @@ class Sourced(Cases):
         for boxes in (each[each.ids < len(marked)] for each in made):
             same = marked[np.argsort(marked.labels)][boxes.labels]  # each object has a class of its own
             if not all(
-                np.array_equal(boxes.column(name), same.column(name), equal_nan=True) for name in OPTIONAL_FIELDS
+                np.array_equal(boxes.column(name), same.column(name), equal_nan=True) for name in ("scores", "crowd")
             ):
                 self.subject.fail("", "a score or a crowd flag moved to another box. Index a Boxes as a whole.")
 

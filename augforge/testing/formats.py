@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,16 @@ from augforge.testing.subject import Subject
 
 def _files(folder: Path) -> dict[str, bytes]:
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def _shaped(task: str, inset: int) -> Boxes:
+    """The same boxes, with shapes that lie this far inside them."""
+    import shapely
+
+    inner = BOXES.xyxy + np.array([1, 1, -1, -1]) * inset
+    if task == "pose":
+        return BOXES.replace(keypoints=np.dstack([inner.reshape(-1, 2, 2), np.full((len(inner), 2), 2)]))
+    return BOXES.replace(polygons=shapely.box(*inner.T), oriented=np.full(len(inner), task == "obb"))
 
 
 class AnyReader:
@@ -86,7 +97,12 @@ class AnyWriter:
     subject: Subject
 
     def _export(
-        self, folder: Path, boxes: Boxes = BOXES, classes: tuple[str, ...] = CLASSES, held_out: bool = True
+        self,
+        folder: Path,
+        boxes: Boxes = BOXES,
+        classes: tuple[str, ...] = CLASSES,
+        held_out: bool = True,
+        task: Any = None,
     ) -> dict[str, bytes]:
         """Three images, of which the first has these boxes and the second is a background."""
         (images := folder / "images").mkdir(parents=True)
@@ -95,7 +111,12 @@ class AnyWriter:
             save_sample(replace(each, name=f"{index}.jpg", label=None), images) for index, each in enumerate(samples)
         ]
         splits = {"train": records[:2], "validation": records[2:]} if held_out else {"train": records}
-        export(Source("scenes", "", list(classes), splits, Problems()), self.subject.step.build(), folder / "out")
+        export(
+            Source("scenes", "", list(classes), splits, Problems()),
+            self.subject.step.build(),
+            folder / "out",
+            task=task,
+        )
         return _files(folder / "out")
 
     def test_the_same_data_gives_the_same_files(self, tmp_path: Path) -> None:
@@ -113,6 +134,14 @@ class AnyWriter:
         for what, boxes in changes.items():
             if self._export(tmp_path / what, boxes) == usual:
                 self.subject.fail("", f"changing a box's {what} changed no file.")
+
+    def test_every_shape_of_its_tasks_reaches_its_files(self, tmp_path: Path) -> None:
+        for task in (each for each in self.subject.step.plugin.tasks if each != "detect"):
+            first, second = (
+                self._export(tmp_path / f"{task}{inset}", _shaped(task, inset), task=task) for inset in (1, 4)
+            )
+            if first == second:
+                self.subject.fail("", f"changing the shapes of a {task} export changed no file.")
 
     def test_one_split_and_odd_class_names_are_written_or_refused(self, tmp_path: Path) -> None:
         try:

@@ -33,15 +33,19 @@ def odd_sizes() -> list[Sample]:
     return [Sample(water(0, width, height), boxes=Boxes([[0, 0, width, height]], [1])) for width, height in sizes]
 
 
+def difference(bright: Sample, dark: Sample) -> np.ndarray:
+    return np.asarray(np.abs(bright.image.astype(np.float32) - dark.image).max(axis=2))
+
+
 def trace_of(bright: Sample, dark: Sample, share: float) -> np.ndarray | None:
     """The box of what differs between two outputs, whose inputs differed only in one object's shade.
 
     Only pixels that differ by this share of the strongest difference count.
     """
-    difference = np.abs(bright.image.astype(np.float32) - dark.image).max(axis=2)
-    strength = cv2.blur(difference, (3, 3)).max()
+    change = difference(bright, dark)
+    strength = cv2.blur(change, (3, 3)).max()
     if strength < 6:
         return None
-    shows = difference > share * strength
+    shows = change > share * strength
     columns, rows = np.flatnonzero(shows.any(axis=0)), np.flatnonzero(shows.any(axis=1))
     return np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy as np
 from PIL import Image
 
-from augforge.boxes import OPTIONAL_FIELDS
+from augforge.boxes import Boxes
 from augforge.engine.calling import call, ready
 from augforge.engine.fit_task import fit_into
 from augforge.plugin import Draw, Training
@@ -96,6 +96,12 @@ def alike(first: Sample, second: Sample, rounding: bool = False) -> bool:
     if first.boxes is None or second.boxes is None:
         return first.boxes is second.boxes
     return np.array_equal(first.boxes.labels, second.boxes.labels) and all(
-        np.allclose(first.boxes.column(name), second.boxes.column(name), rtol=0, atol=0.01 * rounding, equal_nan=True)
-        for name in ("xyxy", *OPTIONAL_FIELDS)
+        one.shape == other.shape and np.allclose(one, other, rtol=0, atol=0.01 * rounding, equal_nan=True)
+        for one, other in zip(_numbers(first.boxes), _numbers(second.boxes), strict=True)
     )
+
+
+def _numbers(boxes: Boxes) -> list[np.ndarray]:
+    """Each field as numbers. A polygon's bounds and area stand for it."""
+    polygons = [(*each.bounds, each.area**0.5) if each else (0,) * 5 for each in boxes.column("polygons")]
+    return [*map(boxes.column, ("xyxy", "scores", "crowd", "oriented", "keypoints")), np.array(polygons)]

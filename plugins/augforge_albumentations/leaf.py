@@ -14,12 +14,13 @@ import numpy as np
 
 from augforge.plugin import Boxes, Draw, OptionError, Place, UserError, suggest
 from augforge_albumentations.library import A
-from augforge_albumentations.shifts import glass_blur_shift, may_shift, motion_blur_shift
+from augforge_albumentations.shifts import glass_blur_shift, may_shift, morphology_shift, motion_blur_shift
 
 COPYING_BORDERS = {cv2.BORDER_REFLECT: "reflects", cv2.BORDER_REFLECT_101: "reflects", cv2.BORDER_WRAP: "wraps"}
 MOVE_NOTHING = (A.ImageOnlyTransform, A.PixelDropout, A.Morphological, A.NoOp, A.SelectiveChannelTransform)
 BOX_READERS = (A.BBoxSafeRandomCrop, A.AtLeastOneBBoxRandomCrop, A.ConstrainedCoarseDropout)
 MAX_WARP_SIDE = 32_766  # px; OpenCV holds a warp's coordinates in 16 bits
+PROBES = np.array([[0.25, 0.25], [0.75, 0.25], [0.25, 0.75]])  # as fractions of the image
 # The library reports these settings among the values that it drew.
 NOT_DRAWN = {"shape", "interpolation", "fill", "fill_mask", "bbox_matrix", "matrix_bbox", "output_shape"}
 
@@ -116,6 +117,8 @@ class Leaf:
             return _shifted(boxes, motion_blur_shift(drawn["kernel"]), width, height)
         if isinstance(self.transform, A.GlassBlur):
             return _shifted(boxes, glass_blur_shift(self.transform, drawn), width, height)
+        if isinstance(self.transform, A.Morphological):
+            return _shifted(boxes, morphology_shift(self.transform), width, height)
         if "matrix" in drawn:
             return boxes.warped(self._matrix(drawn, width, height), width, height, self.ellipse)
         if "holes" in drawn:
@@ -126,13 +129,24 @@ class Leaf:
         if "map_x" in drawn or "generated_mesh" in drawn:
             rows, columns = np.indices(before.shape[:2], np.float32)
             coordinates = np.dstack([columns + 1, rows + 1, np.ones_like(rows)])
-            sources = self.transform.apply_to_mask(coordinates, **drawn)
-            sources = np.where(sources[..., 2:] == 1, sources[..., :2] - 0.5, -1)
+            # A keypoint needs its source to a fraction of a pixel, which a mask's nearest neighbours do not give.
+            warp = self.transform.apply if boxes.has_shapes else self.transform.apply_to_mask
+            sources = warp(coordinates, **drawn)
+            sources = np.where(np.abs(sources[..., 2:] - 1) < 1e-4, sources[..., :2] - 0.5, -1)
             return boxes.remapped(sources[..., 0], sources[..., 1])
+        if boxes.has_shapes:
+            return boxes.warped(self._probed_matrix(drawn, before, after), width, height)
         rows = self.transform.apply_to_bboxes(_normalised_rows(boxes, before), **drawn)
         if len(rows) != len(boxes):
             boxes = boxes[rows[:, 5].astype(int)]
         return boxes.moved(rows[:, :4] * (width, height, width, height)).clipped(width, height)
+
+    def _probed_matrix(self, drawn: dict[str, Any], before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Flips, crops, pads and resizes give no matrix. Where they take the centres of three boxes shows it."""
+        rows = np.hstack([PROBES - 0.125, PROBES + 0.125, np.zeros((3, 2))])
+        rows = self.transform.apply_to_bboxes(rows, **drawn)
+        old, new = PROBES * before.shape[1::-1], (rows[:, :2] + rows[:, 2:4]) / 2 * after.shape[1::-1]
+        return np.asarray(np.linalg.solve(*(np.column_stack([each - 0.5, np.ones(3)]) for each in (old, new))).T)
 
     def _matrix(self, drawn: dict[str, Any], width: int, height: int) -> np.ndarray:
         """The matrix that moved the pixels, with what the transform does after it."""

@@ -12,7 +12,14 @@ MIN_GLASS_SHIFT = 1  # px; a smaller mean is lost in how far single pixels scatt
 def may_shift(transform: Any) -> bool:
     if isinstance(transform, A.MotionBlur):
         return bool(transform.allow_shifted or any(transform.direction_range))
+    if isinstance(transform, A.Morphological):
+        return bool(morphology_shift(transform).any())
     return isinstance(transform, A.GlassBlur)
+
+
+def morphology_shift(transform: Any) -> np.ndarray:
+    """A kernel with an even side has no middle pixel."""
+    return np.asarray((1 - np.array(transform.scale) % 2) / 2)
 
 
 def motion_blur_shift(kernel: np.ndarray) -> np.ndarray:

@@ -38,9 +38,9 @@ def object_crop(sample: Sample, index: int) -> Sample:
     """One object and its surroundings, with every box that shows there."""
     assert sample.boxes
     left, top, right, bottom = sample.boxes.windows(sample.width, sample.height)[index]
-    image = sample.image[top:bottom, left:right]
-    boxes = sample.boxes.moved(sample.boxes.xyxy - (left, top, left, top))
-    return replace(sample, image=image, boxes=boxes.clipped(image.shape[1], image.shape[0]))
+    return replace(
+        sample, image=sample.image[top:bottom, left:right], boxes=sample.boxes.cropped(left, top, right, bottom)
+    )
 
 
 def collect_within_memory(samples: Sequence[Sample], cut: Callable[[Sample], list[Sample]], seed: int) -> list[Sample]:

@@ -105,6 +105,10 @@ class Operation:
                 each.warped(matrix, width, height) if each and matrix[:2, 2].any() else each
                 for each, matrix in zip(boxes, matrices, strict=True)
             ]
+        if isinstance(self.module, K.RandomBoxBlur):  # a kernel with an even side has no middle pixel
+            matrix = np.eye(3)
+            matrix[1::-1, 2] = (np.array(self.module.flags["kernel_size"]) % 2 - 1) / 2
+            return [each.warped(matrix, width, height) if each and matrix[:2, 2].any() else each for each in boxes]
         if isinstance(self.module, K.IntensityAugmentationBase2D):
             return boxes
         # A free-form warp: send each pixel's own coordinates through it.

@@ -1,4 +1,4 @@
-"""New arrangements of the user's own objects."""
+"""New arrangements of the user's own objects, and polygons for boxes."""
 
 from augforge.plugin import hookimpl
 
@@ -7,4 +7,4 @@ AUGFORGE_API = 1
 
 @hookimpl
 def augforge_augmenters() -> dict[str, str]:
-    return {"paste": "augforge_paste.step:Paste"}
+    return {"paste": "augforge_paste.step:Paste", "segment": "augforge_paste.segment:Segment"}

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from augforge.plugin import array_text, text_array
+from augforge_paste.shapes import Shapes
 
 BACKGROUND = -1  # the label of a background patch, which is pasted without a box
 LIGHT_MAP_SIDE = 8  # cells
@@ -18,7 +19,8 @@ class Cutout:
     """An object or a background patch, with its mask as alpha.
 
     `surround` is a coarse colour map of what was around it. `size` is its side as a share of its frame's, if it
-    had one. `score` is its box's confidence, and NaN unless a model drew that box.
+    had one. `score` is its box's confidence, and NaN unless a model drew that box. `shapes` lead to its
+    own pixels.
     """
 
     rgba: np.ndarray
@@ -27,6 +29,7 @@ class Cutout:
     size: float
     source: str
     score: float = np.nan
+    shapes: Shapes | None = None
 
 
 def light_map(image: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
@@ -46,7 +49,10 @@ def light_map(image: np.ndarray, known: np.ndarray | None = None) -> np.ndarray:
 
 def pack(cutouts: Sequence[Cutout]) -> dict[str, np.ndarray]:
     scores = np.array([cutout.score for cutout in cutouts])
-    return ({} if np.isnan(scores).all() else {"scores": scores}) | {
+    shapes = [cutout.shapes and cutout.shapes.to_json() for cutout in cutouts]
+    return {
+        **({} if np.isnan(scores).all() else {"scores": scores}),
+        **({"annotations": text_array(shapes)} if any(shapes) else {}),
         "pixels": np.concatenate([cutout.rgba.ravel() for cutout in cutouts]),
         "shapes": np.array([cutout.rgba.shape for cutout in cutouts]),
         "surrounds": np.stack([cutout.surround for cutout in cutouts]),
@@ -61,7 +67,9 @@ def unpack(state: Mapping[str, np.ndarray]) -> list[Cutout]:
     images = [part.reshape(shape) for part, shape in zip(parts, state["shapes"], strict=True)]
     labels, sizes, sources = state["labels"].tolist(), state["sizes"].tolist(), array_text(state["sources"])
     scores = state.get("scores", np.full(len(labels), np.nan)).tolist()
-    return list(map(Cutout, images, state["surrounds"], labels, sizes, sources, scores))
+    stored = array_text(state["annotations"]) if "annotations" in state else [None] * len(labels)
+    shapes = [each and Shapes.from_json(each) for each in stored]
+    return list(map(Cutout, images, state["surrounds"], labels, sizes, sources, scores, shapes))
 
 
 def contact_sheet(cutouts: Sequence[Cutout]) -> np.ndarray:

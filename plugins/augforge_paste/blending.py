@@ -7,6 +7,7 @@ import numpy as np
 
 from augforge_paste.bank import LIGHT_MAP_SIDE, Cutout, light_map
 from augforge_paste.options import SEE_THROUGH, Blend
+from augforge_paste.shapes import resizing
 
 MIN_ALPHA = 0.1  # the alpha above which a pixel counts as the object's
 WINDOW = 48  # px, in which blur and noise are measured
@@ -17,11 +18,15 @@ BLACK_OFFSET = 25  # grey levels added to both sides of a ratio, so that black d
 
 
 class Warped(NamedTuple):
-    """A cut-out after scaling and rotation, trimmed to its mask. `surround` is still a coarse map."""
+    """A cut-out after scaling and rotation, trimmed to its mask. `surround` is still a coarse map.
+
+    `matrix` leads here from the cut-out's pixels.
+    """
 
     colour: np.ndarray
     surround: np.ndarray
     alpha: np.ndarray
+    matrix: np.ndarray
 
 
 def warp_cutout(
@@ -51,7 +56,8 @@ def warp_cutout(
     surround = cv2.warpAffine(
         cutout.surround, np.c_[rotation, shift], (LIGHT_MAP_SIDE, LIGHT_MAP_SIDE), borderMode=cv2.BORDER_REPLICATE
     )
-    return Warped(colour, surround, alpha[top : top + height, left : left + width])
+    whole = np.vstack([matrix, (0, 0, 1)]) @ resizing(size / cutout.rgba.shape[1::-1])
+    return Warped(colour, surround, alpha[top : top + height, left : left + width], whole)
 
 
 def blend_cutout(

@@ -1,6 +1,7 @@
 """A picture being pasted on, which keeps each box to what still shows of its object."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,6 +10,12 @@ from augforge.plugin import Boxes, Sample
 from augforge_paste.bank import Cutout
 from augforge_paste.blending import MIN_ALPHA
 from augforge_paste.masks import inside
+
+
+class Pasted(NamedTuple):
+    cutout: Cutout
+    hides: np.ndarray  # how much of each pixel of its window
+    shapes: Boxes | None  # its polygon and keypoints, on the canvas
 
 
 class Canvas:
@@ -24,7 +31,7 @@ class Canvas:
         self.areas = [alpha.size for alpha in self.alphas]
         self.overlaid = [0] * len(corners)
         self.crowds = set(np.flatnonzero(self.given.column("crowd")).tolist())
-        self.pasted: list[Cutout] = []
+        self.pasted: list[Pasted] = []
 
     def _intersections(self, layer: np.ndarray, window: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each object that the window meets, with views of the layer and of its alpha where they meet."""
@@ -45,21 +52,20 @@ class Canvas:
                 return None
         return None if sum(found.values()) > self.max_cover * np.count_nonzero(mask) else found
 
-    def add(
-        self, alpha: np.ndarray, occlusion: float, window: np.ndarray, cutout: Cutout, over: dict[int, int]
-    ) -> None:
-        """`occlusion` is how much of what is behind the object it hides, where its alpha is 1."""
-        for index, new, old in self._intersections(alpha, window):
-            old *= 1 - occlusion * new
+    def add(self, alpha: np.ndarray, window: np.ndarray, pasted: Pasted, over: dict[int, int]) -> None:
+        for index, hides, old in self._intersections(pasted.hides, window):
+            old *= 1 - hides
             self.overlaid[index] += over[index]
         self.windows = np.vstack([self.windows, window])
         self.alphas.append(alpha)
         self.areas.append(int(np.count_nonzero(alpha)))
         self.overlaid.append(0)
-        self.pasted.append(cutout)
+        self.pasted.append(pasted)
 
     def boxes(self) -> Boxes:
-        return Boxes.concatenate([self._given_boxes(), self._pasted_boxes()])
+        pasted = self._pasted_boxes()
+        parts = self._with_shapes(pasted) if any(each.shapes for each in self.pasted) else [pasted]
+        return Boxes.concatenate([self._given_boxes(), *parts])
 
     def _given_boxes(self) -> Boxes:
         if not (overlaid := np.flatnonzero(self.overlaid[: len(self.given)]).tolist()):
@@ -77,5 +83,20 @@ class Canvas:
             left, top, width, height = cv2.boundingRect(shows.view(np.uint8))
             xyxy[index] = np.add([left, top, left + width, top + height], np.tile(xyxy[index, :2], 2))
             visible[index] = np.count_nonzero(shows) / self.areas[first + index]
-        labels, scores = [each.label for each in self.pasted], np.array([each.score for each in self.pasted])
+        labels = [each.cutout.label for each in self.pasted]
+        scores = np.array([each.cutout.score for each in self.pasted])
         return Boxes(xyxy=xyxy, labels=labels, visible=visible, scores=None if np.isnan(scores).all() else scores)
+
+    def _with_shapes(self, boxes: Boxes) -> list[Boxes]:
+        """Each pasted object with its shapes, less what later ones hide."""
+        result, through = [], np.ones(self.image.shape[:2], np.float32)
+        for index, (_, hides, shapes) in reversed(list(enumerate(self.pasted))):
+            own, place = boxes[index], len(self.given) + index
+            if shapes := shapes and (shapes.covered(through <= MIN_ALPHA) if self.overlaid[place] else shapes):
+                has_polygon = bool(shapes.column("polygons")[0])
+                xyxy, visible = (shapes.xyxy, shapes.visible) if has_polygon else (own.xyxy, own.visible)
+                fields = {**shapes.columns(), "xyxy": xyxy, "visible": visible, "skeleton": shapes.skeleton}
+                own = own.replace(**fields | {"labels": own.labels})
+            result.append(own)
+            inside(through, self.windows[place])[:] *= 1 - hides
+        return result[::-1]

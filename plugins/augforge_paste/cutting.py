@@ -2,9 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from augforge.plugin import Boxes, OptionError, Sample, suggest
 from augforge_paste.bank import BACKGROUND, LIGHT_MAP_SIDE, Cutout, light_map
 from augforge_paste.masks import ObjectRegion, inside, large_components
+from augforge_paste.shapes import Shapes, resizing, shifting
 
 MIN_SIDE = 8  # px; a smaller object has too few pixels to segment
 MAX_SIDE = 384  # px, of a stored crop
@@ -22,6 +22,8 @@ NEUTRAL = np.full(
 )  # the surroundings that a cut-out is taken to have had
 MAX_PATCHES = 300
 NO_SIZE = 0.0
+EDGE = 1  # px. An object this near the frame's edge is taken to be cut by it
+MAX_SHARED = 0.1  # of a neighbour's polygon, that may lie in an object's own
 
 
 class Candidate(NamedTuple):
@@ -30,6 +32,11 @@ class Candidate(NamedTuple):
     size: float
     source: str
     score: float
+    shapes: Shapes | None  # they lead to the region's pixels
+
+    @property
+    def is_segmented(self) -> bool:
+        return bool(self.shapes and self.shapes.is_segmented)
 
 
 def relative_boxes(boxes: Boxes, width: int, height: int) -> np.ndarray:
@@ -49,10 +56,19 @@ def candidates(samples: Sequence[Sample], per_class: int, rng: np.random.Generat
             continue
         sizes = [NO_SIZE] if whole else relative_boxes(boxes, sample.width, sample.height)[:, 3].tolist()
         scores, usable = boxes.column("scores").tolist(), (boxes.sizes.min(axis=1) >= MIN_SIDE) & ~_in_crowd(boxes)
+        usable &= whole or ~_at_edge(boxes, sample.width, sample.height)
         for index, label in enumerate(boxes.labels.tolist()):
             if taken[label] < per_class and usable[index]:
                 taken[label] += 1
-                yield Candidate(_region(sample.image, boxes, index), label, sizes[index], sample.name, scores[index])
+                region = region_of(sample.image, boxes, index)
+                shapes = Shapes(boxes[index], _to_region(sample.image, boxes, index)) if boxes.has_shapes else None
+                yield Candidate(region, label, sizes[index], sample.name, scores[index], shapes)
+
+
+def _at_edge(boxes: Boxes, width: int, height: int) -> np.ndarray:
+    """Pasted in mid-frame, such an object would end in a straight cut."""
+    gaps = np.hstack([boxes.xyxy[:, :2], (width, height) - boxes.xyxy[:, 2:]])
+    return np.asarray((gaps < EDGE).any(axis=1))
 
 
 def _in_crowd(boxes: Boxes) -> np.ndarray:
@@ -61,19 +77,42 @@ def _in_crowd(boxes: Boxes) -> np.ndarray:
     return np.asarray(((xyxy[..., :2] < crowds[:, 2:]) & (xyxy[..., 2:] > crowds[:, :2])).all(axis=2).any(axis=1))
 
 
-def _region(image: np.ndarray, boxes: Boxes, index: int) -> ObjectRegion:
-    box, margin = boxes.xyxy[index], np.maximum(CONTEXT * boxes.sizes[index], 4)
+def _window(image: np.ndarray, boxes: Boxes, index: int) -> tuple[np.ndarray, np.ndarray]:
+    """An object's surroundings as integer xyxy, and the factors by which they are shrunk."""
+    box = boxes.xyxy[index]
+    margin = np.maximum(CONTEXT * (box[2:] - box[:2]), 4)
     window = np.maximum([*box[:2] - margin, *box[2:] + margin], 0).round().astype(int)
-    part = _limit_size(full := inside(image, window))
-    scale = np.tile(np.divide(part.shape[1::-1], full.shape[1::-1]), 2)
-    moved = ((boxes.xyxy - np.tile(window[:2], 2)) * scale).round().astype(int)
-    return ObjectRegion(part, moved[index], np.delete(moved, index, axis=0))
+    size = inside(image, window).shape[1::-1]
+    return window, np.divide(_limited(size), size)
+
+
+def _to_region(image: np.ndarray, boxes: Boxes, index: int) -> np.ndarray:
+    window, scale = _window(image, boxes, index)
+    return np.asarray(resizing(scale) @ shifting(-window[:2]))
+
+
+def region_of(image: np.ndarray, boxes: Boxes, index: int) -> ObjectRegion:
+    window, scale = _window(image, boxes, index)
+    moved = ((boxes.xyxy - np.tile(window[:2], 2)) * np.tile(scale, 2)).round().astype(int)
+    part = _limit_size(inside(image, window))
+    near = ((moved[:, :2] < part.shape[1::-1]) & (moved[:, 2:] > 0)).all(axis=1)
+    others = [other for other in np.flatnonzero(near).tolist() if other != index]
+    if boxes.polygons is not None and not boxes.column("oriented")[index]:
+        others = [other for other in others if not _are_apart(boxes.polygons[index], boxes.polygons[other])]
+    return ObjectRegion(part, moved[index], moved[others])
+
+
+def _are_apart(own: Any, other: Any) -> bool:
+    """Two polygons show it even where their boxes overlap."""
+    return bool(own and other and own.buffer(0).intersection(other.buffer(0)).area <= MAX_SHARED * other.area)
+
+
+def _limited(size: tuple[int, ...]) -> list[int]:
+    return [max(1, round(side * min(1, MAX_SIDE / max(size)))) for side in size]
 
 
 def _limit_size(image: np.ndarray) -> np.ndarray:
-    scale = min(1, MAX_SIDE / max(image.shape[:2]))
-    size = [max(1, round(side * scale)) for side in image.shape[1::-1]]
-    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    return np.asarray(cv2.resize(image, _limited(image.shape[1::-1]), interpolation=cv2.INTER_AREA))
 
 
 def cutout_of(candidate: Candidate, mask: np.ndarray) -> Cutout:
@@ -82,8 +121,15 @@ def cutout_of(candidate: Candidate, mask: np.ndarray) -> Cutout:
     around = cv2.dilate(mask, np.ones((5, 5), np.uint8)) < 0.1
     surround = cv2.resize(light_map(image, around), image.shape[1::-1])
     rgba = inside(np.dstack([image, (255 * mask).round().astype(np.uint8)]), box)
+    shapes = candidate.shapes and candidate.shapes.then(shifting(-box[:2]))
     return Cutout(
-        rgba, light_map(inside(surround, box)), candidate.label, candidate.size, candidate.source, candidate.score
+        rgba,
+        light_map(inside(surround, box)),
+        candidate.label,
+        candidate.size,
+        candidate.source,
+        candidate.score,
+        shapes,
     )
 
 
@@ -118,5 +164,5 @@ def patches(samples: Sequence[Sample], objects: Sequence[Cutout], rng: np.random
             if apart.any(axis=1).all():
                 image = inside(sample.image, np.array([*start, *start + size]))
                 rgba = np.dstack([image, template.rgba[..., 3]])
-                yield replace(template, rgba=rgba, surround=light_map(image), label=BACKGROUND, source=sample.name)
+                yield Cutout(rgba, light_map(image), BACKGROUND, template.size, sample.name)
                 break

@@ -76,6 +76,10 @@ def fault_of(mask: np.ndarray, region: ObjectRegion, segmented: bool) -> str | N
         return "falls apart"
     if min(solid.any(axis=0).mean(), solid.any(axis=1).mean()) < MIN_SPAN:
         return "only a part"
+    return neighbour_fault(mask, region, segmented)
+
+
+def neighbour_fault(mask: np.ndarray, region: ObjectRegion, segmented: bool) -> str | None:
     limit = MAX_NEIGHBOUR_COVER if segmented else MAX_NEIGHBOUR_COVER_FOR_BOXES
     for other in region.others:
         if inside(mask, np.maximum(other, 0)).sum() > limit * (other[2:] - other[:2]).prod():

@@ -8,14 +8,26 @@ from typing import Any
 
 import numpy as np
 
-from augforge.plugin import Draw, ImageSet, OptionError, Outline, Sample, Trainable, Training, Transform, class_indices
+from augforge.plugin import (
+    Boxes,
+    Draw,
+    ImageSet,
+    OptionError,
+    Outline,
+    Sample,
+    Trainable,
+    Training,
+    Transform,
+    class_indices,
+)
 from augforge_paste import bank, cutting
 from augforge_paste.bank import BACKGROUND, Cutout
-from augforge_paste.blending import blend_cutout, stands_out, warp_cutout
-from augforge_paste.canvas import Canvas
-from augforge_paste.masks import FILLS_THE_BOX, box_masks, clean_mask, fault_of, grabcut_masks, inside
+from augforge_paste.blending import Warped, blend_cutout, stands_out, warp_cutout
+from augforge_paste.canvas import Canvas, Pasted
+from augforge_paste.masks import FILLS_THE_BOX, box_masks, clean_mask, fault_of, grabcut_masks, inside, neighbour_fault
 from augforge_paste.options import SEE_THROUGH, PasteOptions
 from augforge_paste.sam import sam_folder, sam_masks, sam_version
+from augforge_paste.shapes import shifting, traced
 
 CUTOUT_TRIES, POSITION_TRIES = 4, 8  # for one object
 POSITION_JITTER = 0.05, 0.3  # of the frame: the standard deviation around a real object, first try to last
@@ -52,22 +64,24 @@ class Paste(Trainable, Transform):
         needed = (self.options.balance or 0) * count
         if needed > 1 or (needed == 1 and count < len(outline.classes)):  # the other classes keep their boxes
             raise OptionError(f"{count} classes cannot each have that share.", ("balance",))
-        if self._needs_segmenting and self.options.masks == "sam":
-            sam_folder()
+        has_own_masks = not self.options.objects and outline.segmented.get("train") == outline.labelled["train"]
+        if self._needs_segmenting and self.options.masks == "sam" and not has_own_masks:
+            sam_folder("unless `masks` is grabcut or box, it")
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         rng = np.random.default_rng(training.seed)
         objects = list(self._objects(training, rng))
         training.show(0, bank.contact_sheet(objects))
-        relative, annotated = [], 0
+        relative, annotated, polygons = [], 0, np.zeros(2, int)
         for sample in training.samples:
             annotated += sample.boxes is not None
             if boxes := sample.boxes and sample.boxes.without_crowd():
                 relative.append(cutting.relative_boxes(boxes, sample.width, sample.height))
+                polygons += boxes.segmented.sum(), boxes.column("oriented").sum()
         if not relative:
             raise OptionError("it learns from the training split's boxes, and all of them are crowd regions.")
         state = bank.pack([*objects, *cutting.patches(training.samples, objects, rng)])
-        return state | {"boxes": np.vstack(relative), "annotated": np.array(annotated)}
+        return state | {"boxes": np.vstack(relative), "annotated": np.array(annotated), "polygons": polygons}
 
     def _objects(self, training: Training, rng: np.random.Generator) -> Iterator[Cutout]:
         samples = training.image_sets.get("object", training.samples)
@@ -76,16 +90,17 @@ class Paste(Trainable, Transform):
             return
         if not (found := list(cutting.candidates(samples, self.options.bank, rng))):
             raise OptionError(
-                f"there is no object of {cutting.MIN_SIDE} px or more to cut out, outside crowd regions. "
+                f"there is no object of {cutting.MIN_SIDE} px or more to cut out, outside crowd regions and "
+                "clear of the frame's edge. "
                 "A sampler's crops need their class, as dcgan gives it with `crops: true` and `condition: [class]`."
             )
         segmenters: dict[str, Any] = {"grabcut": grabcut_masks, "box": box_masks}
         segmenter = segmenters.get(self.options.masks) or partial(sam_masks, device=training.device)
         faults: Counter[str] = Counter()
-        masks = segmenter([each.region for each in found])
-        for _, candidate, mask in zip(training.steps(len(found)), found, masks, strict=True):
-            mask = clean_mask(mask, candidate.region.box)
-            if fault := fault_of(mask, candidate.region, self.options.masks != "box"):
+        masks = segmenter([each.region for each in found if not each.is_segmented])
+        for _, candidate in zip(training.steps(len(found)), found, strict=True):
+            mask, fault = self._mask(candidate, masks)
+            if fault:
                 faults[fault] += 1
             else:
                 yield cutting.cutout_of(candidate, mask)
@@ -95,8 +110,23 @@ class Paste(Trainable, Transform):
             raise OptionError(f"every mask was rejected ({reasons}). {remedy}", ("masks",))
         training.note(f"The bank holds {len(found) - faults.total():,} objects. Masks rejected: {reasons}.")
 
+    def _mask(self, candidate: cutting.Candidate, masks: Iterator[np.ndarray]) -> tuple[np.ndarray, str | None]:
+        """From its own polygon, or else the segmenter's next mask. With why it cannot be used, if so."""
+        region, shapes = candidate.region, candidate.shapes
+        if shapes and shapes.is_segmented:
+            mask = shapes.mask(region.image)
+            return mask, neighbour_fault(mask, region, True) if mask.max() > 0.5 else "nearly empty"
+        mask = clean_mask(next(masks) * (shapes.mask(region.image) if shapes else 1), region.box)
+        fault = fault_of(mask, region, self.options.masks != "box")
+        return mask, fault or ("misses a keypoint" if shapes and shapes.misses_a_keypoint(mask) else None)
+
     def load(self, state: Mapping[str, np.ndarray]) -> None:
         cutouts, boxes = bank.unpack(state), state["boxes"]
+        segmented, oriented = state.get("polygons", (0, 0))
+        self.traces, self.as_rectangles = bool(segmented or oriented), bool(oriented > segmented)
+        fields = {name for each in cutouts if each.shapes for name in each.shapes.source.columns()}
+        fields |= {"scores"} & state.keys() | ({"polygons"} if self.traces else set())
+        self.adds_fields = tuple(fields | ({"oriented"} if self.as_rectangles else set()))
         labels = range(len(self.classes))
         self.cutouts = {label: [each for each in cutouts if each.label == label] for label in (BACKGROUND, *labels)}
         counts = np.bincount(boxes[:, 0].astype(int), minlength=len(labels))
@@ -153,11 +183,21 @@ class Paste(Trainable, Transform):
         if label != BACKGROUND:
             if not stands_out(made, background, shape):
                 return False
-            canvas.add(warped.alpha, 0 if blend in SEE_THROUGH else opacity, window, cutout, over)
+            hides = (0 if blend in SEE_THROUGH else opacity) * warped.alpha
+            canvas.add(warped.alpha, window, Pasted(cutout, hides, self._shapes(cutout, warped, window, canvas)), over)
         background[:] = made
         what = "background" if label == BACKGROUND else self.classes[label]
         draw.record(pasted=what, from_image=cutout.source, at=window, degrees=degrees, blend=blend, opacity=opacity)
         return True
+
+    def _shapes(self, cutout: Cutout, warped: Warped, window: np.ndarray, canvas: Canvas) -> Boxes | None:
+        """Its own and, if it has no polygon where other objects do, its mask's."""
+        own = cutout.shapes.then(shifting(window[:2]) @ warped.matrix).on(canvas.image) if cutout.shapes else None
+        is_outline = self.options.masks != "box" or not self._needs_segmenting
+        is_wanted = self.traces or canvas.given.polygons is not None
+        if not (is_outline and is_wanted) or (own and own.column("polygons")[0]):
+            return own
+        return traced(own or Boxes([window], [0]), warped.alpha > 0, window[:2], self.as_rectangles)
 
     def _size(self, cutout: Cutout, rng: np.random.Generator) -> float:
         drawn = float(np.exp(rng.uniform(*np.log(self.options.size or self.options.scale))))

@@ -151,7 +151,6 @@ def test_an_image_set_has_the_splits_that_the_annotations_give(files):
 
 UNREAD = {
     "label_2/a.txt": ("can 0.00 0 -0.2 20.00 16.00 60.00 48.00 1.5 1.6 4.1 1.8 1.4 8.4 0.01", "KITTI"),
-    "labels/a.txt": ("imagesource:GoogleEarth\ngsd:0.1\n20 16 60 16 60 38 20 38 can 0", "DOTA"),
     "gt/gt.txt": ("1,1,20,16,40,22,1,1,1\n", "MOT"),
     "project.json": (json.dumps({"a.jpg1": {"regions": [{"shape_attributes": {}}]}}), "VIA"),
     "export.csv": ('image,label\na.jpg,"[{""rectanglelabels"": [""can""]}]"', "Label Studio"),

@@ -73,9 +73,9 @@ def test_a_listed_image_without_boxes_is_a_background_and_an_unlisted_one_is_not
     assert labels(read(write({"images/b.jpg": photo(1)}))) == {"images/a.jpg": [], "images/b.jpg": None}
 
 
-def test_masks_keypoints_and_attributes_are_said_to_be_left_behind():
-    source = read(one_image(document(segmentation=[[1, 2, 3, 4, 5, 6]], keypoints=[1, 2, 2], attributes={"wet": 1})))
-    assert [problem.message.split()[0] for problem in source.problems] == ["masks", "keypoints", "attributes"]
+def test_attributes_are_said_to_be_left_behind():
+    source = read(one_image(document(attributes={"wet": 1})))
+    assert [problem.message.split()[0] for problem in source.problems] == ["attributes"]
 
 
 @pytest.mark.parametrize(

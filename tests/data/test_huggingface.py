@@ -140,3 +140,12 @@ def test_plain_images_are_not_annotated():
     source = read(write({"a.jpg": photo(), "train.png": photo(1)}))
     assert source.format == "images"
     assert labels(source) == {"a.jpg": None, "train.png": None}
+
+
+def test_a_stray_json_file_beside_parquet_files_is_not_taken_for_data():
+    rows = {"objects": [{"bbox": [[10, 10, 20, 20]], "category": ["can"]}], "image": [{"bytes": photo(), "path": None}]}
+    write({"train/notes.json": {"camera": "left"}, "train/more.json": {"camera": "right"}})
+    datasets.Dataset.from_dict(rows).cast_column("image", datasets.Image()).to_parquet("data/train/0.parquet")
+    source = read(box_format="xywh")
+    assert [len(record.boxes) for record in source.records()] == [1]
+    assert "only the Parquet files are read" in str(source.problems[0])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from augforge.images import decode, portable
-from helpers import ROOT, ids, labels, read, refusal
+from helpers import ROOT, ids, labels, only, read, refusal
 
 # For a case that is refused: what the message must name, and the options that then give its boxes.
 CASES = {
@@ -55,7 +55,8 @@ def test_the_test_image_of_a_file_of_everything_stays_out_of_train():
     assert ids(source) == {"train": ["images/a.jpg", "images/b.jpg"], "test": ["images/c.jpg"]}
 
 
-@pytest.mark.parametrize("name", ["BIIGLE", "CVAT XML", "DOTA", "LabelMe", "VIAME", "Label Studio"])
-def test_another_tools_format_is_named(name):
-    (folder,) = cases("formats").glob(f"{name.lower().replace(' ', '-')}*")
-    assert f"does not read the {name} format" in refusal(folder)
+@pytest.mark.parametrize("name", ["biigle", "cvat-xml", "dota", "labelme", "viame", "label-studio-json"])
+def test_another_tools_plainest_file_is_read(name):
+    source, expected = read(cases("formats") / name), json.loads((cases("formats") / "expected.json").read_text())
+    assert [[label, *box] for label, box in only(source)] == expected[name]["boxes"]
+    assert not source.problems

@@ -72,12 +72,9 @@ def test_a_label_that_would_need_a_guess_is_an_error(row, cause):
     assert cause in message
 
 
-def test_polygons_confidences_and_keypoints_are_said_to_be_left_behind():
+def test_confidences_are_said_to_be_left_behind():
     source = read(one_image("0 0.1 0.1 0.3 0.1 0.2 0.4\n1 0.5 0.5 0.1 0.1 0.9"))
-    assert [problem.message.split()[0] for problem in source.problems] == ["polygons", "confidences"]
-    pose = read(one_image(f"{ROW.strip()} 0.2 0.2 2 0.3 0.3 1", "names: [bottle]\nkpt_shape: [2, 3]"))
-    assert only(pose) == BOTTLE
-    assert pose.problems[0].message.startswith("keypoints left behind")
+    assert [problem.message.split()[0] for problem in source.problems] == ["confidences"]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,13 @@ def _rank(claim: Claim) -> int:
 def _content(entry: Entry) -> object:
     annotations = entry.annotations or ()
     return entry.label, {
-        (annotation.name, annotation.crowd, annotation.rotation, *(f"{v:.5g}" for v in annotation.values))
+        (
+            annotation.name,
+            annotation.crowd,
+            annotation.rotation,
+            *(f"{v:.5g}" for v in annotation.values),
+            *annotation.shape_key(),
+        )
         for annotation in annotations
     }
 

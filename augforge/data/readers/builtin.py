@@ -2,6 +2,7 @@
 
 from augforge.data.readers import coco, darknet, folders, huggingface, imagefolder, table, voc, yolo
 from augforge.data.readers.base import Reader
+from augforge.data.readers.tools import biigle, cvat, dota, label_studio, labelme, viame
 from augforge.data.tree import Tree
 
 
@@ -67,6 +68,54 @@ class CsvReader(Reader):
     priority = 70
     detect = staticmethod(table.detect)
     read = staticmethod(table.read)
+
+
+class LabelMeReader(Reader):
+    """LabelMe JSON, one file for each image."""
+
+    priority = 80
+    detect = staticmethod(labelme.detect)
+    read = staticmethod(labelme.read)
+
+
+class CvatReader(Reader):
+    """CVAT XML, for images or for video."""
+
+    priority = 90
+    detect = staticmethod(cvat.detect)
+    read = staticmethod(cvat.read)
+
+
+class LabelStudioReader(Reader):
+    """Label Studio JSON or JSON-MIN."""
+
+    priority = 100
+    detect = staticmethod(label_studio.detect)
+    read = staticmethod(label_studio.read)
+
+
+class DotaReader(Reader):
+    """DOTA text files of oriented boxes."""
+
+    priority = 110
+    detect = staticmethod(dota.detect)
+    read = staticmethod(dota.read)
+
+
+class ViameReader(Reader):
+    """VIAME CSV, as DIVE exports it."""
+
+    priority = 120
+    detect = staticmethod(viame.detect)
+    read = staticmethod(viame.read)
+
+
+class BiigleReader(Reader):
+    """BIIGLE's CSV report of image annotations."""
+
+    priority = 130
+    detect = staticmethod(biigle.detect)
+    read = staticmethod(biigle.read)
 
 
 class ClassFoldersReader(Reader):

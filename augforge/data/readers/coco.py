@@ -10,10 +10,13 @@ from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.agreement import Claim, reconcile
-from augforge.data.readers.values import ANGLE, CROWD, declared_size, degrees, is_set, mark_unlabelled, number, plain
-from augforge.data.records import Annotation, Entry, Reading
+from augforge.data.readers.coco_objects import annotation_of, category_skeleton, repeats_its_box
+from augforge.data.readers.values import declared_size, mark_unlabelled
+from augforge.data.records import Entry, Reading
+from augforge.data.skeletons import joined
 from augforge.data.tree import BadFile, Tree, basename, split_of_annotations, split_of_path
 from augforge.errors import UserError
+from augforge.geometry.keypoints import Skeleton
 
 STANDARD_KEYS = {"id", "file_name", "width", "height", "license", "coco_url", "flickr_url"}
 
@@ -43,11 +46,14 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     finder = ImageFinder(tree, _references(documents))
     claims: list[Claim] = []
     classes: dict[str, None] = {}
+    declared: list[Skeleton] = []
     for file, document in documents.items():
         try:
             names = _categories(document, classes)
+            skeletons = _skeletons(document, tree.where(file))
+            declared += skeletons.values()
             entries = _images(finder, file, document, problems)
-            _annotate(tree, file, document, entries, names, options, problems)
+            _annotate(tree, file, document, entries, names, skeletons, options, problems)
         except (KeyError, TypeError, AttributeError) as error:
             fault = f"an item lacks {error}" if isinstance(error, KeyError) else "an item has the wrong type"
             raise UserError(f"{tree.where(file)}: not valid COCO: {fault}.") from error
@@ -56,9 +62,27 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     listed = {entry.path for entry in found}
     unlisted = [tree.entry(image) for image in tree.images if tree.path(image) not in listed]
     found += mark_unlabelled(unlisted, tree, options, problems)
+    if not options.task and not any(document.get("task") for document in documents.values()):
+        _drop_box_outlines(found)
     # Label Studio shows a photo upright, but writes down its stored size.
     upright = any("Label Studio" in str(document.get("info")) for document in documents.values())
-    return Reading(found, list(classes), options.box_format or "xywh", usual_frame="upright" if upright else None)
+    frame = "upright" if upright else None
+    return Reading(found, list(classes), options.box_format or "xywh", usual_frame=frame, skeleton=joined(declared))
+
+
+def _drop_box_outlines(entries: list[Entry]) -> None:
+    outlined = [each for entry in entries for each in entry.annotations or () if each.polygon]
+    if all(map(repeats_its_box, outlined)):
+        for annotation in outlined:
+            annotation.polygon = None
+
+
+def _skeletons(document: Any, where: Where) -> dict[str, Skeleton]:
+    try:
+        found = {_id(each["id"]): category_skeleton(each) for each in document.get("categories", [])}
+    except ValueError as error:
+        raise UserError(f"{where}: a category's keypoints cannot be read: {error}") from error
+    return {key: skeleton for key, skeleton in found.items() if skeleton}
 
 
 def _references(documents: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -125,6 +149,7 @@ def _annotate(
     document: Any,
     entries: dict[str, Entry | None],
     names: dict[str, str],
+    skeletons: dict[str, Skeleton],
     options: DatasetOptions,
     problems: Problems,
 ) -> None:
@@ -135,45 +160,11 @@ def _annotate(
             problems.warn("missing_image", where, f"no image has the id {key}.")
         if not (entry := entries.get(key)):
             continue
-        left.update(what for field, what in _EXTRAS.items() if item.get(field))
+        left["attributes"] += bool(item.get("attributes"))
         try:
-            entry.add(_annotation(item, names, options, where))
+            if (category := _id(item.get("category_id"))) not in names:
+                raise BadFile(f"category {category} has no name.")
+            entry.add(annotation_of(item, names[category], skeletons.get(category), options, where, problems))
         except BadFile as error:
             entry.fail(problems, "bad_label", where, str(error))
     problems.left_behind(tree.where(file), left)
-
-
-_EXTRAS = {"segmentation": "masks", "keypoints": "keypoints", "attributes": "attributes"}
-
-
-def _annotation(item: dict[str, Any], names: dict[str, str], options: DatasetOptions, where: Where) -> Annotation:
-    if (category := _id(item.get("category_id"))) not in names:
-        raise BadFile(f"category {category} has no name.")
-    box, segmentation = item.get("bbox"), item.get("segmentation")
-    if not box and segmentation and isinstance(segmentation, list):
-        points = [number(value) for polygon in segmentation for value in polygon]
-        xs, ys = points[::2] or [0], points[1::2] or [0]
-        box = [min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys)]
-    if not isinstance(box, list) or len(box) != 4:
-        raise BadFile("`bbox` must be [x, y, width, height].")
-    attributes = item["attributes"] if isinstance(item.get("attributes"), dict) else {}
-    # CVAT keeps a box unrotated, with its angle in degrees beside it. A mask's box already holds the mask.
-    rotation = degrees(attributes.get("rotation"), options.rotation or "degrees")
-    if segmentation:
-        rotation = 0.0
-    elif not rotation:
-        rotation = next((degrees(item[key], options.rotation) for key in ANGLE if key in item), 0.0)
-    score = item["score"] if isinstance(item.get("score"), int | float) else None
-    crowd = _is_crowd(item, attributes, options)
-    return Annotation(names[category], tuple(map(number, box)), where, rotation, crowd, score)
-
-
-def _is_crowd(item: dict[str, Any], attributes: dict[str, Any], options: DatasetOptions) -> bool:
-    if options.iscrowd == "object":
-        return False
-    # CVAT sets iscrowd on every mask, only to say that it is run-length encoded. It gives every shape `occluded`.
-    is_cvat_mask = isinstance(item.get("segmentation"), dict) and "occluded" in attributes
-    flags = [value for key, value in attributes.items() if plain(key) in CROWD]
-    flags += [item.get("is_crowd"), item.get("ignore")]
-    flags += [item.get("iscrowd")] if options.iscrowd or not is_cvat_mask else []
-    return any(map(is_set, flags))

@@ -5,7 +5,7 @@ from functools import partial
 
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
-from augforge.data.readers.label_files import LabelReader, label_files
+from augforge.data.readers.label_files import LabelReader, yolo_label_files
 from augforge.data.readers.lists import class_names, images_by_list_files
 from augforge.data.records import Reading
 from augforge.data.tree import Tree, parent
@@ -13,7 +13,7 @@ from augforge.errors import UserError
 
 
 def detect(tree: Tree) -> bool:
-    return any(parent(image) == parent(files[0]) for image, files in label_files(tree).items())
+    return any(parent(image) == parent(files[0]) for image, files in yolo_label_files(tree).items())
 
 
 def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:

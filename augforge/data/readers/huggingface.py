@@ -14,12 +14,13 @@ from augforge.data.problems import Problems, Where
 from augforge.data.provenance import Provenance
 from augforge.data.readers.rows import RowReader, flatten
 from augforge.data.records import Entry, Reading
-from augforge.data.tree import Tree, basename, split_of_folder
+from augforge.data.tree import Tree, basename, split_of_annotations, split_of_folder
 from augforge.errors import UserError, suggest
 from augforge.seeds import fingerprint
 from augforge.storage import link_or_copy
 
 BATCH_ROWS = 32
+OTHER_TABLES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xml")
 _PATTERN_SIGNS = re.compile(r"[*?[]|::")  # `datasets` takes a path for a glob pattern, or a chain of URLs
 
 
@@ -66,8 +67,13 @@ def detect(tree: Tree) -> bool:
 
 def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     datasets, root = library(), tree.root
-    if tree.own_datasets or _PATTERN_SIGNS.search(str(root.resolve())):  # it would read a run inside the folder too
-        root = _linked(root, tree.files)
+    # It would read a run inside the folder too, and take a stray file among the Parquet files for more data.
+    strays = set() if _is_saved(tree) else set(tree.with_suffix(*OTHER_TABLES))
+    if strays or tree.own_datasets or _PATTERN_SIGNS.search(str(root.resolve())):
+        root = _linked(root, [file for file in tree.files if file not in strays])
+    if unread := [file for file in sorted(strays) if split_of_annotations(file)]:
+        message = f"only the Parquet files are read, and not the others that name a split ({len(unread):,})."
+        problems.note("not_listed", tree.where(unread[0]), message)
     try:
         if _is_saved(tree):
             dataset = datasets.load_from_disk(str(root))

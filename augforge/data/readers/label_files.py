@@ -10,12 +10,12 @@ import numpy as np
 from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
-from augforge.data.readers import unread, yolo_rows
+from augforge.data.readers import signatures, unread, yolo_rows
 from augforge.data.readers.agreement import disagreement
 from augforge.data.readers.lists import CLASS_FILES, lists_images
 from augforge.data.readers.values import mark_unlabelled, number
-from augforge.data.readers.yolo_rows import Row
-from augforge.data.records import Annotation, Entry, Reading
+from augforge.data.readers.yolo_rows import Row, Stated
+from augforge.data.records import Entry, Reading
 from augforge.data.tree import BadFile, Tree, basename, fold, parent, stem
 from augforge.errors import UserError
 from augforge.images import UnreadableImage, probe
@@ -52,13 +52,19 @@ def label_files(tree: Tree) -> dict[str, list[str]]:
     return found
 
 
+def yolo_label_files(tree: Tree) -> dict[str, list[str]]:
+    """The same, unless they are DOTA's, which lie in the same places."""
+    files = label_files(tree)
+    return {} if signatures.any_is(tree, "DOTA", [each[0] for each in files.values()]) else files
+
+
 @dataclass
 class LabelReader:
     tree: Tree
     options: DatasetOptions
     problems: Problems
     names: Callable[[Collection[float]], dict[int, str]]  # from the class numbers that the labels use
-    keypoints: int = 0  # values that follow the box in a pose file
+    stated: Stated = field(default_factory=Stated)
     rows: list[tuple[Entry, Row]] = field(default_factory=list)
 
     def read(self, images: list[tuple[str, str | None]], omits_backgrounds: bool) -> Reading:
@@ -92,7 +98,9 @@ class LabelReader:
             mark_unlabelled(chosen, tree, self.options, self.problems, convention)
         self._report_leftovers({image for image, _ in images}, orphans)
         self.problems.left_behind(tree.where(), left)
-        return Reading(entries, [names[index] for index in sorted(names)], "cxcywh_relative")
+        return Reading(
+            entries, [names[index] for index in sorted(names)], "cxcywh_relative", skeleton=self.stated.skeleton
+        )
 
     def _agreeing(self, image: str, files: list[str]) -> list[str]:
         """The files to read for an image that may have several."""
@@ -121,30 +129,34 @@ class LabelReader:
                 if len(words) < 5:
                     shown = " ".join(words)[:60]
                     raise BadFile(f'expected "class x y width height" with spaces between, not "{shown}".')
-                index, *values = (number(word.removesuffix(",")) for word in words)
+                index, *values = _numbers(words)
             except BadFile as error:
-                if unread.foreign_format(self.tree, file):
+                if signatures.format_of(self.tree, file):
                     raise unread.refusal(self.tree, file) from error
                 entry.fail(self.problems, "bad_label", self.tree.where(file, line), str(error))
             else:
                 self.rows.append((entry, Row(index, tuple(values), self.tree.where(file, line))))
 
     def _add_boxes(self, names: dict[int, str]) -> Counter[str]:
-        if doubtful := yolo_rows.doubtful([row for _, row in self.rows], self.options, self.keypoints):
+        if doubtful := yolo_rows.doubtful([row for _, row in self.rows], self.options, self.stated):
             row = doubtful[0]
             raise UserError(
                 f"{row.where}: the row has {len(row.values)} values after its class, not a box's 4, and the dataset "
                 f"does not show them to be a polygon or to end in a confidence. {yolo_rows.QUESTION}"
             )
         left: Counter[str] = Counter()
+        outlined = []
         for entry, row in self.rows:
             try:
                 if row.index not in names:
                     raise BadFile(f"class {row.index:g} has no name. The names go from {min(names)} to {max(names)}.")
-                box, rotation = yolo_rows.parse(row, self.options, self.keypoints, left)
-                entry.add(Annotation(names[int(row.index)], box, row.where, rotation))
+                entry.add(annotation := yolo_rows.parse(row, names[int(row.index)], self.options, self.stated, left))
+                outlined += [(annotation, annotation.polygon[0][0])] if annotation.polygon else []
             except BadFile as error:
                 entry.fail(self.problems, "bad_label", row.where, str(error))
+        if yolo_rows.are_oriented([points for _, points in outlined], self.options, self.stated):
+            for annotation, _ in outlined:
+                annotation.oriented = True
         return left
 
     def _check_owners(self, owners: dict[str, list[tuple[str, Entry]]]) -> None:
@@ -171,6 +183,13 @@ class LabelReader:
         if unlisted := [image for image in tree.images if image not in read]:
             message = f"images that no split names are left out ({len(unlisted):,}), such as {unlisted[0]}."
             self.problems.note("not_listed", tree.where(), message)
+
+
+def _numbers(words: list[str]) -> list[float]:
+    try:
+        return list(map(float, words))  # several times as fast, which long polygons need
+    except ValueError:
+        return [number(word.removesuffix(",")) for word in words]
 
 
 def _same_picture(tree: Tree, images: list[str]) -> bool:

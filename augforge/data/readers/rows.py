@@ -7,6 +7,7 @@ from typing import Any
 
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
+from augforge.data.readers.row_shapes import RowShapes, for_each
 from augforge.data.readers.values import ANGLE, CROWD, declared_size, degrees, is_set, number, plain, sorted_names
 from augforge.data.records import Annotation, Entry, Reading
 from augforge.data.tree import BadFile
@@ -26,16 +27,6 @@ def flatten(value: Any, prefix: str = "") -> dict[str, Any]:
         return {prefix: value}
     dot = "." if prefix else ""
     return {path: leaf for key, item in value.items() for path, leaf in flatten(item, f"{prefix}{dot}{key}").items()}
-
-
-def _for_each(row: dict[str, Any], column: str | None, count: int) -> list[Any]:
-    """A column's value for each of a row's boxes."""
-    values = row.get(column or "")
-    if not isinstance(values, list):
-        return [values] * count
-    if len(values) != count:
-        raise BadFile(f"{column} must have one value for each of the {count} boxes.")
-    return values
 
 
 class RowReader:
@@ -69,7 +60,8 @@ class RowReader:
             next((path for path in spare if self.bbox and plain(path[len(inside) :]) in usual), None)
             for usual in (CROWD, ANGLE, ("score", "scores"))
         )
-        spare = [path for path in spare if path not in (self.crowd, self.angle, self.score)]
+        self.shapes = RowShapes(spare if self.bbox else [], inside, options, problems)
+        spare = [path for path in spare if path not in (self.crowd, self.angle, self.score, *self.shapes.columns)]
         if inside and (extras := [path for path in spare if path[len(inside) :] not in ("id", "area", "bbox_id")]):
             problems.note("left_behind", where, f"columns left behind: {', '.join(extras)}.")
         self.area = f"{inside}area"
@@ -124,11 +116,12 @@ class RowReader:
         ]
         for annotation, crowd, angle, score in zip(
             annotations,
-            *(_for_each(row, path, len(annotations)) for path in (self.crowd, self.angle, self.score)),
+            *(for_each(row, path, len(annotations)) for path in (self.crowd, self.angle, self.score)),
             strict=True,
         ):
             annotation.crowd, annotation.rotation = is_set(crowd), degrees(angle, self.rotation)
             annotation.score = score if isinstance(score, int | float) else None
+        self.shapes.add(annotations, row)
         areas = row.get(self.area)
         for annotation, area in zip(annotations, areas if isinstance(areas, list) else (), strict=False):
             a, b, c, d = annotation.values
@@ -159,4 +152,5 @@ class RowReader:
         # An `area` column that matches width times height rules out corners, and the other way round.
         layouts = [key for key in ("xywh cxcywh", "xyxy") if self.areas[key] > 0.9 * self.areas["all"]]
         classes = list(dict.fromkeys([*filter(str.strip, declared), *sorted_names(seen)]))
-        return Reading(entries, classes, box_format or ("xywh" if self.own else None), " ".join(layouts) or None)
+        box_format = box_format or ("xywh" if self.own else None)
+        return Reading(entries, classes, box_format, " ".join(layouts) or None, skeleton=self.shapes.skeleton)

@@ -6,7 +6,7 @@ import re
 from augforge.data.image_finder import ImageFinder
 from augforge.data.options import Columns, DatasetOptions
 from augforge.data.problems import Problems
-from augforge.data.readers import unread
+from augforge.data.readers import signatures
 from augforge.data.readers.agreement import Claim, reconcile
 from augforge.data.readers.sheet import Sheet, parse_sheet
 from augforge.data.readers.values import declared_size, degrees, is_set, mark_unlabelled, number, plain, sorted_names
@@ -18,7 +18,7 @@ _GEOMETRY = re.compile(r"box|points|polygon|coord|geometry|region|encodedpixels|
 
 
 def _files(tree: Tree) -> list[str]:
-    return [file for file in tree.annotation_files(".csv", ".tsv") if not unread.foreign_format(tree, file)]
+    return [file for file in tree.annotation_files(".csv", ".tsv") if not signatures.format_of(tree, file)]
 
 
 def _sheets(tree: Tree, columns: Columns) -> dict[str, Sheet]:

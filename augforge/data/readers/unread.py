@@ -4,45 +4,20 @@ import re
 from collections import defaultdict
 
 from augforge.data.problems import Problems
-from augforge.data.tree import BadFile, Tree, basename, fold, parent, stem, suffix
+from augforge.data.readers.signatures import NUMBER, READ_FROM, format_of, head_of
+from augforge.data.tree import Tree, basename, fold, parent, stem, suffix
 from augforge.errors import UserError
 
-HEAD_BYTES = 1 << 16
-_N = r"-?\d+(?:\.\d+)?(?:e-?\d+)?"
 _EXPORT = "Export the labels as COCO, YOLO, Pascal VOC or CSV"
-# Other tools' formats, by how their files start.
-FOREIGN = {
-    "DOTA": rf"\A(?:(?:imagesource|gsd):.*\n)*(?:{_N} ){{8}}[a-z]",
-    "KITTI": rf"\A[a-z_]\S*(?: {_N}){{14}}",
-    "MOT": rf"\A\d+, ?-?\d+(?:, ?{_N}){{7,8}}\s*$",
-    "VIA": r"shape_attributes|_via_|via_project",
-    "VIAME": r"\A# ?1: Detection or Track-id",
-    "BIIGLE": r"\A.*annotation_label_id",
-    "Label Studio": r'"(?:rectangle|polygon)labels"*\s*:|"from_name"\s*:',
-    "LabelMe": r'"shape_type"\s*:',
-    "CVAT XML": r"<annotations>",
-}
 SPREADSHEETS = (".xlsx", ".xls", ".ods", ".numbers")
 BINARY_LABELS = (".tfrecord", ".tfrecords", ".record", ".mat", ".geojson", ".shp")
 TEXTS = (".txt", ".csv", ".tsv", ".tab", ".dat", ".json", ".jsonl", ".ndjson", ".odgt", ".manifest", ".xml", ".lst")
 OTHER_DATA = (".parquet", ".pkl", ".npy", ".npz", ".h5", ".db", ".sqlite")
 _ABOUT = re.compile(r"(readme|licen[cs]e|copying|citation|changelog|requirements)")
 _LABEL_WORDS = re.compile(r"annot|label|box|instances|ground.?truth|(?<![a-z])gt(?![a-z])")
-_FOUR_NUMBERS = re.compile(rf"(?<![\w.-])(?:{_N}[ \t,;|]{{1,3}}){{3}}{_N}(?![\w-])")
+_FOUR_NUMBERS = re.compile(rf"(?<![\w.-])(?:{NUMBER}[ \t,;|]{{1,3}}){{3}}{NUMBER}(?![\w-])")
 _GEOMETRY_KEY = re.compile(r"""["< ](b?box(es)?|bndbox|x_?min|points|polygons?|regions|coordinates)(["']\s*:|>|=)""")
 _MASK_FOLDER = re.compile(r"(^|/)(masks?|labels?|annotations?|gt|ground.?truth)(/|$)")
-
-
-def _head(tree: Tree, file: str) -> str:
-    try:
-        return tree.data(file, HEAD_BYTES).replace(b"\0", b"").decode("utf-8-sig", "ignore")
-    except BadFile:
-        return ""
-
-
-def foreign_format(tree: Tree, file: str) -> str | None:
-    head = _head(tree, file)
-    return next((name for name, pattern in FOREIGN.items() if re.search(pattern, head, re.I | re.M)), None)
 
 
 def _may_be_labels(tree: Tree, file: str) -> bool:
@@ -52,8 +27,8 @@ def _may_be_labels(tree: Tree, file: str) -> bool:
     named = bool(_LABEL_WORDS.search(fold(file)))
     if ending in OTHER_DATA or _ABOUT.match(name):
         return named and ending in OTHER_DATA
-    head = _head(tree, file)
-    if _FOUR_NUMBERS.search(head) or _GEOMETRY_KEY.search(head) or foreign_format(tree, file):
+    head = head_of(tree, file)
+    if _FOUR_NUMBERS.search(head) or _GEOMETRY_KEY.search(head) or format_of(tree, file):
         return True
     # A text file without numbers is a caption, or a list of classes or images.
     return ending != ".txt" and (named or name in tree.images_by_stem)
@@ -76,10 +51,12 @@ def refusal(tree: Tree, file: str) -> UserError:
 def _advice(tree: Tree, file: str) -> str:
     if suffix(file) in SPREADSHEETS:
         return "augforge does not read spreadsheets. Save it as CSV"
-    if name := foreign_format(tree, file):
+    if name := format_of(tree, file):
+        if name in READ_FROM:
+            return f"augforge reads the {name} format only from {READ_FROM[name]}. Export that"
         return f"augforge does not read the {name} format. {_EXPORT}"
-    head = _head(tree, file)
-    if suffix(file) == ".txt" and re.match(rf"\s*\d+(?:\s+{_N}){{4}}", head):
+    head = head_of(tree, file)
+    if suffix(file) == ".txt" and re.match(rf"\s*\d+(?:\s+{NUMBER}){{4}}", head):
         folder = parent(file) or basename(file)
         return (
             f'no image goes with it. If these are YOLO labels, name them under `data:` with `annotations: "{folder}"`'
@@ -94,7 +71,7 @@ def check(tree: Tree, has_labels: bool, problems: Problems) -> None:
     candidates = tree.annotation_files(*TEXTS, *SPREADSHEETS, *BINARY_LABELS, *OTHER_DATA)
     files = [file for file in candidates if file not in tree.read and _may_be_labels(tree, file)]
     if not has_labels and (files := files or _masks(tree)):
-        raise refusal(tree, next((file for file in files[:100] if foreign_format(tree, file)), files[0]))
+        raise refusal(tree, next((file for file in files[:100] if format_of(tree, file)), files[0]))
     kinds = defaultdict(list)
     for file in files:
         kinds[parent(file), suffix(file)].append(file)

@@ -12,6 +12,7 @@ from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.agreement import Claim, reconcile
 from augforge.data.readers.lists import lines, trainval_filling_in
+from augforge.data.readers.shape_values import or_only_its_box, points_of
 from augforge.data.readers.values import (
     ANGLE,
     CROWD,
@@ -116,28 +117,33 @@ def _annotate(
         left["parts of objects"] += len(item.findall("part"))
         left["`difficult` flags"] += item.findtext("difficult", "").strip() == "1"
         left["attributes"] += item.find("attributes/*") is not None
-        left["polygons"] += item.find("polygon") is not None
         try:
             if not (name := item.findtext("name", "").strip()):
                 raise BadFile("the object has no <name>.")
             if item.find("bndbox") is None:
                 raise BadFile("the object has no <bndbox>.")
             x1, y1, x2, y2 = (number(item.findtext(f"bndbox/{corner}", "").strip()) for corner in CORNERS)
-            rotation, crowd = _rotation_and_crowd(item, options)
+            rotation, oriented, crowd = _rotation_and_crowd(item, options)
         except BadFile as error:
             entry.fail(problems, "bad_label", where, str(error))
             continue
         (x1, x2), (y1, y2) = _edges(x1, x2), _edges(y1, y2)
-        entry.add(Annotation(name, (x1, y1, x2, y2), where, rotation, crowd))
+        entry.add(annotation := Annotation(name, (x1, y1, x2, y2), where, rotation, crowd, oriented=oriented))
+        if not rotation and item.find("polygon/x1") is not None:  # as Roboflow writes it: x1, y1, x2 and so on
+            with or_only_its_box(problems, where):
+                annotation.polygon = [[points_of([value.text for value in item.iterfind("polygon/*")])]]
+        else:
+            left["polygons"] += item.find("polygon") is not None
 
 
-def _rotation_and_crowd(item: Any, options: DatasetOptions) -> tuple[float, bool]:
+def _rotation_and_crowd(item: Any, options: DatasetOptions) -> tuple[float, bool, bool]:
     tags = {plain(str(child.tag)): child.text for child in (*item, *item.find("bndbox"))}
     attributes = {plain(each.findtext("name", "")): each.findtext("value") for each in item.iterfind("attributes/*")}
     # CVAT keeps a box unrotated, with its angle in degrees among the attributes.
     rotation = degrees(attributes.get("rotation"), options.rotation or "degrees")
+    is_cvats = bool(rotation)
     rotation = rotation or next((degrees(tags[name], options.rotation) for name in ANGLE if name in tags), 0.0)
-    return rotation, any(is_set(fields.get(name)) for fields in (tags, attributes) for name in CROWD)
+    return rotation, is_cvats, any(is_set(fields.get(name)) for fields in (tags, attributes) for name in CROWD)
 
 
 def _edges(first: float, last: float) -> tuple[float, float]:

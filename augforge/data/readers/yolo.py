@@ -12,19 +12,22 @@ from ruamel.yaml import YAML, YAMLError
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers import darknet
-from augforge.data.readers.label_files import LabelReader, label_files
+from augforge.data.readers.label_files import LabelReader, yolo_label_files
 from augforge.data.readers.lists import class_names, images_by_list_files, listed_images
+from augforge.data.readers.yolo_rows import Stated
 from augforge.data.records import Reading
 from augforge.data.tree import Tree, basename, fold, parent, split_of_folder, split_of_path, suffix
 from augforge.errors import UserError
+from augforge.geometry.keypoints import Skeleton
 
 SPLIT_KEYS = {"train": "train", "val": "validation", "valid": "validation", "validation": "validation", "test": "test"}
 NOTHING = ("", "~", "null", "None")
 MAX_CLASSES = 100_000
+MAX_KEYPOINTS = 10_000
 
 
 def detect(tree: Tree) -> bool:
-    files = label_files(tree)
+    files = yolo_label_files(tree)
     return bool(files and _yaml_files(tree)) or any(parent(image) != parent(each[0]) for image, each in files.items())
 
 
@@ -91,14 +94,35 @@ def _read(
             f"{where}: none of its splits, such as {named[0][1]}, is inside {tree.name}. Correct the paths or, for "
             "images that are kept elsewhere, name this file as the data and put their folder in its `path:`."
         )
-    shape = config.get("kpt_shape")
-    keypoints = (
-        int(shape[0]) * int(shape[1])
-        if isinstance(shape, list) and re.fullmatch(r"\d+ \d", " ".join(map(str, shape[:3])))
-        else 0
-    )
-    reader = LabelReader(tree, options, problems, partial(_names, tree, config, where), keypoints)
+    reader = LabelReader(tree, options, problems, partial(_names, tree, config, where), _stated(config, where, options))
     return reader.read(images or images_by_list_files(tree, problems), omits_backgrounds=True)
+
+
+def _stated(config: dict[str, Any], where: Where, options: DatasetOptions) -> Stated:
+    task, shape = str(config.get("task", "")), config.get("kpt_shape")
+    if not isinstance(shape, list):
+        return Stated(task)
+    if not re.fullmatch(r"\d{1,6} [23]", " ".join(map(str, shape))) or not 0 < int(shape[0]) <= MAX_KEYPOINTS:
+        raise UserError(f"{where}: `kpt_shape` must be [keypoints, 2 or 3], with at most {MAX_KEYPOINTS:,} keypoints.")
+    names, by_class = Skeleton.numbered(int(shape[0])).names, config.get("kpt_names")
+    lists = by_class.values() if isinstance(by_class, dict) else [by_class]
+    # A keypoint has one name for all classes, or else its number.
+    if len(given := {tuple(map(str, each)) for each in lists if isinstance(each, list)}) == 1:
+        names = next((each for each in given if len(set(each)) == len(each) == len(names)), names)
+    pairs = None if options.flip_idx or options.task == "detect" else config.get("flip_idx")
+    flip_idx = tuple(int(each) if str(each).isdecimal() else -1 for each in pairs) if isinstance(pairs, list) else ()
+    try:
+        return Stated(task, Skeleton(names, flip_idx or None), int(shape[1]))
+    except ValueError as error:
+        raise UserError(f"{where}: {error} Correct it, or set `flip_idx` under `data:`.") from error
+
+
+def stated_classes(tree: Tree) -> list[str]:
+    """The classes in order, if a data.yaml lies beside labels in another format."""
+    for file in _yaml_files(tree)[:1]:
+        if (config := _parse(tree.data(file), tree.where(file))).get("names"):
+            return [name for _, name in sorted(_names(tree, config, tree.where(file), ()).items())]
+    return []
 
 
 def _names(tree: Tree, config: dict[str, Any], where: Where, used: Collection[float]) -> dict[int, str]:

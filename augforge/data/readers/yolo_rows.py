@@ -4,6 +4,7 @@ Tools put landmarks, an angle, a confidence or a track id after the box, and suc
 So a row is a polygon, or has a confidence, only where the whole dataset bears that out.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,8 +14,11 @@ import numpy as np
 
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Where
+from augforge.data.readers.shape_values import bounds_of, keypoints_of
 from augforge.data.readers.values import degrees
+from augforge.data.records import Annotation
 from augforge.data.tree import BadFile
+from augforge.geometry.keypoints import Skeleton
 
 MAX_RELATIVE = 1.5  # beyond this a value is not a box over the edge, but pixels
 SLACK = 0.02  # of the image's side: labels often run a little over the edge
@@ -33,9 +37,18 @@ class Row:
     where: Where
 
 
-def doubtful(rows: Sequence[Row], options: DatasetOptions, keypoints: int) -> list[Row]:
+@dataclass(frozen=True)
+class Stated:
+    """What data.yaml says of the rows."""
+
+    task: str = ""
+    skeleton: Skeleton | None = None
+    keypoint_values: int = 3  # for each keypoint
+
+
+def doubtful(rows: Sequence[Row], options: DatasetOptions, stated: Stated) -> list[Row]:
     """The rows whose values past the fourth have no certain meaning."""
-    if options.yolo_rows or options.rotation or keypoints:
+    if options.yolo_rows or options.rotation or stated.skeleton:
         return []
     rows = [row for row in rows if _are_fractions(row.values[:4])]  # the others are faults in any case
     boxes = [row for row in rows if len(row.values) <= 5]
@@ -45,40 +58,48 @@ def doubtful(rows: Sequence[Row], options: DatasetOptions, keypoints: int) -> li
     # With the confidence first, the four values that follow the class seldom fit the image.
     if sum(_overshoot(row.values) <= 2.5 * SLACK for row in scored) < MOST * len(scored):
         found += scored
-    found += [row for row in polygons if not _are_fractions(row.values)] if _are_polygons(polygons) else polygons
+    certain = stated.task in ("segment", "obb") or _are_polygons(polygons)
+    found += [row for row in polygons if not _are_fractions(row.values)] if certain else polygons
     return found
 
 
-def parse(row: Row, options: DatasetOptions, keypoints: int, left: Counter[str]) -> tuple[tuple[float, ...], float]:
-    """A row's box, as centre and size, and its rotation in degrees. `left` counts what is not kept."""
-    values, rotation = row.values, 0.0
+def are_oriented(polygons: Sequence[np.ndarray], options: DatasetOptions, stated: Stated) -> bool:
+    """Whether a dataset's polygons are oriented boxes. Some tools cut those at the image's edge."""
+    if (task := options.task or stated.task) == "segment" or any(len(points) != 4 for points in polygons):
+        return False
+    return task == "obb" or sum(map(_is_parallelogram, polygons)) >= MOST * len(polygons)
+
+
+def parse(row: Row, name: str, options: DatasetOptions, stated: Stated, left: Counter[str]) -> Annotation:
+    """Its box is a centre and a size. `left` counts what is not kept."""
+    values, rotation, keypoints, polygon = row.values, 0.0, None, None
     if len(values) > 4 and options.rotation in ("degrees", "radians") and not options.yolo_rows:
         values, rotation = values[:4], degrees(values[4], options.rotation)
     elif len(values) > 4 and (options.yolo_rows == "box" or (options.rotation and not options.yolo_rows)):
         left["values after the box"] += 1
         values = values[:4]
-    elif len(values) > 4 and keypoints and not options.yolo_rows:
-        if len(values) - 4 - keypoints not in (0, 1):
+    elif len(values) > 4 and stated.skeleton and not options.yolo_rows:
+        count = len(stated.skeleton.names) * stated.keypoint_values
+        if len(values) - 4 - count not in (0, 1):
             raise BadFile(
                 f"the row has {len(values) - 4} values after its box, but `kpt_shape` in data.yaml calls for "
-                f"{keypoints}. Correct one of them, or set `yolo_rows: box` under `data:` to keep only the boxes."
+                f"{count}. Correct one of them, or set `yolo_rows: box` under `data:` to keep only the boxes."
             )
-        left["keypoints"] += 1
-        values = values[:4]
+        keypoints = keypoints_of(values[4 : 4 + count], stated.skeleton, stated.keypoint_values)
+        values = values[:4] + values[4 + count :]
     if len(values) % 2:
         left["confidences"] += 1
         values = values[:-1]
-    if (largest := max(map(abs, values))) > MAX_RELATIVE:
+    if (largest := max(max(values), -min(values))) > MAX_RELATIVE:
         raise BadFile(f"{largest:g} looks like pixels. YOLO values are fractions of the image, from 0 to 1.")
     if len(values) > 4:
-        left["polygons"] += 1
-        (x1, y1), (x2, y2) = _points(values).min(axis=0).tolist(), _points(values).max(axis=0).tolist()
+        x1, y1, x2, y2 = bounds_of(polygon := [[_points(values)]])
         values = (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1
-    return values, rotation
+    return Annotation(name, values, row.where, rotation, polygon=polygon, keypoints=keypoints)
 
 
 def _are_fractions(values: Sequence[float]) -> bool:
-    return all(1 - MAX_RELATIVE <= value <= MAX_RELATIVE for value in values)
+    return 1 - MAX_RELATIVE <= min(values) <= max(values) <= MAX_RELATIVE and not math.isnan(sum(values))
 
 
 def _points(values: Sequence[float]) -> np.ndarray:

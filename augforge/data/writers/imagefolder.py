@@ -9,13 +9,20 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet
 
-from augforge.boxes import Boxes
+from augforge.boxes import SHAPE_FIELDS, Boxes
 from augforge.data.names import quoted, safe_names
 from augforge.data.records import Record
+from augforge.data.shape_columns import SHAPE_TYPES, arrow_type, shape_columns, shape_types
 from augforge.data.writers.base import Files, Splits, Writer
 
 INFERRED_FROM_BYTES = 10 << 20  # `datasets` takes the types of a metadata.jsonl from this much of it
-OBJECT_TYPES = {"bbox": pa.list_(pa.float64()), "category": pa.int64(), "iscrowd": pa.bool_(), "score": pa.float64()}
+OBJECT_TYPES = {
+    "bbox": ("float64", 2),
+    "category": ("int64", 1),
+    "iscrowd": ("bool", 1),
+    "score": ("float64", 1),
+    **SHAPE_TYPES,
+}
 
 
 class ImageFolderWriter(Writer):
@@ -23,6 +30,7 @@ class ImageFolderWriter(Writer):
 
     needs_boxes = False
     holds_crowd = True
+    tasks = ("detect", "segment", "pose", "obb")
 
     def prepare(self) -> None:
         self.class_folders = safe_names(self.classes)
@@ -50,8 +58,7 @@ class ImageFolderWriter(Writer):
 
     def _card(self, splits: Splits, fields: list[str], has_labels: bool) -> str:
         label = {"class_label": {"names": self.classes}} if self.classes else "int64"
-        types = {"bbox": {"list": "float64"}, "category": label, "iscrowd": "bool", "score": "float64"}
-        objects = [{"name": name, "list": types[name]} for name in fields]
+        objects = [_feature(name, label) for name in fields]
         features: list[dict[str, Any]] = [{"name": "image", "dtype": "image"}]
         features += [{"name": "objects", "struct": objects}] if fields else []
         features += [{"name": "label", "dtype": label}] if has_labels else []
@@ -66,6 +73,15 @@ class ImageFolderWriter(Writer):
         return f"---\n{quoted(header, indent=1)}\n---\n\n{body}\n"
 
 
+def _feature(name: str, label: Any) -> dict[str, Any]:
+    """A column of `objects`, as a card states it."""
+    dtype, depth = OBJECT_TYPES[name]
+    kind: Any = label if name == "category" else dtype
+    for _ in range(depth):
+        kind = {"list": kind}
+    return {"name": name, **(kind if depth else {"dtype": kind})}
+
+
 def _object_fields(annotated: list[Boxes]) -> list[str]:
     present = {
         "bbox": bool(annotated),
@@ -73,7 +89,8 @@ def _object_fields(annotated: list[Boxes]) -> list[str]:
         "iscrowd": any(boxes.has_crowd for boxes in annotated),
         "score": any(math.isfinite(score) for boxes in annotated for score in boxes.column("scores")),
     }
-    return [name for name, is_present in present.items() if is_present]
+    shapes = {name for boxes in annotated for name in SHAPE_FIELDS if name in boxes.columns()}
+    return [*(name for name, is_present in present.items() if is_present), *shape_types(shapes)]
 
 
 def _row(path: str, record: Record, fields: list[str], has_labels: bool) -> dict[str, Any]:
@@ -91,6 +108,7 @@ def _objects(boxes: Boxes, fields: list[str]) -> dict[str, Any]:
         "category": boxes.labels.tolist(),
         "iscrowd": boxes.column("crowd").tolist(),
         "score": [score if math.isfinite(score) else None for score in boxes.column("scores").tolist()],
+        **shape_columns(boxes, fields),
     }
     return {name: columns[name] for name in fields}
 
@@ -98,7 +116,7 @@ def _objects(boxes: Boxes, fields: list[str]) -> dict[str, Any]:
 def _schema(fields: list[str], has_labels: bool) -> pa.Schema:
     columns = {"file_name": pa.string()}
     if fields:
-        columns["objects"] = pa.struct({name: pa.list_(OBJECT_TYPES[name]) for name in fields})
+        columns["objects"] = pa.struct({name: arrow_type(*OBJECT_TYPES[name]) for name in fields})
     if has_labels:
         columns["label"] = pa.int64()
     return pa.schema(columns)

@@ -64,7 +64,8 @@ class Torchvision(Transform):
                 except ValueError as error:
                     raise UserError(f"{type(transform).__name__}: {error}") from error
                 # Clipped at once, or a later pad would uncover what a crop has cut.
-                boxes = boxes and boxes.moved(moved.numpy()).clipped(image.shape[2], image.shape[1])
+                if boxes and type(transform).__name__ in GEOMETRIC.split():  # `moved` leaves shapes behind
+                    boxes = boxes.moved(moved.numpy()).clipped(image.shape[2], image.shape[1])
                 draw.record(transform=type(transform).__name__)
         return replace(sample, image=image.permute(1, 2, 0).contiguous().numpy(), boxes=boxes)
 

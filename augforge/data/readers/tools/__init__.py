@@ -1,0 +1,1 @@
+"""Readers for labelling tools' own formats."""

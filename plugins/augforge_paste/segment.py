@@ -1,0 +1,52 @@
+"""The `segment` step."""
+
+from functools import cached_property
+
+import numpy as np
+
+from augforge.plugin import Draw, Sample, Transform, polygon_of
+from augforge_paste.cutting import region_of
+from augforge_paste.masks import MIN_SPAN, clean_mask, inside
+from augforge_paste.sam import Sam, sam_folder
+
+MIN_SIDE = 4  # px; a smaller box holds too few pixels to segment
+
+
+class Segment(Transform):
+    """Gives each box without a polygon a model-labelled one, from SAM."""
+
+    libraries = ("torch",)
+    uses_device = True
+    adds_fields = ("polygons",)
+
+    def check_boxes(self) -> None:
+        sam_folder()
+
+    @cached_property
+    def sam(self) -> Sam:
+        return Sam(self.device)
+
+    def apply(self, sample: Sample, draw: Draw) -> Sample:
+        if not (boxes := sample.boxes):
+            return sample
+        wanted = ~boxes.segmented & ~boxes.column("crowd")
+        if not (places := np.flatnonzero(wanted & (boxes.sizes.min(axis=1) >= MIN_SIDE)).tolist()):
+            return sample
+        polygons, oriented, made = boxes.column("polygons").copy(), boxes.column("oriented").copy(), 0
+        regions = (region_of(sample.image, boxes[index], 0) for index in places)
+        for index, (region, mask) in zip(places, self.sam.masks(regions), strict=True):
+            solid = inside(clean_mask(mask, region.box), region.box) > 0.5
+            # A later move would shrink the box to a polygon that holds only a part of its object.
+            if solid.size and min(solid.any(axis=0).mean(), solid.any(axis=1).mean()) >= MIN_SPAN:
+                polygons[index], oriented[index], made = _in_box(solid, boxes.xyxy[index]), False, made + 1
+        draw.record(model_labelled=bool(made), segmented=made, failed=int(wanted.sum()) - made)
+        oriented_left = None if boxes.oriented is None else oriented
+        return sample.with_boxes(boxes.replace(polygons=polygons, oriented=oriented_left)) if made else sample
+
+
+def _in_box(solid: np.ndarray, box: np.ndarray) -> object:
+    """The polygon of a mask that spans this box."""
+    import shapely
+
+    scale = (box[2:] - box[:2]) / solid.shape[::-1]
+    return shapely.transform(polygon_of(solid), lambda points: points * scale + box[:2])
