@@ -17,6 +17,7 @@ validation:
 nav:
   - First run: index.md
   - Your own data: data.md
+  - Polygons, keypoints and oriented boxes: shapes.md
   - Recipes: recipes.md
   - Augmenters: augmenters.md
   - Paste and water: synthesis.md

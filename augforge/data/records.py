@@ -40,7 +40,7 @@ class Annotation:
         return bool(self.polygon) or self.oriented or self.keypoints is not None or self.line is not None
 
     def shape_key(self) -> tuple[object, ...]:
-        """Tells apart two objects with one box, such as two pens that cross."""
+        """Equal for equal shapes."""
         if not self.has_shape:
             return ()
         rings = [ring for part in self.polygon or () for ring in part] + ([] if self.line is None else [self.line])

@@ -16,6 +16,7 @@ from augforge.geometry.keypoints import OCCLUDED, UNLABELLED, VISIBLE, placed, s
 ROUNDING_PX = 1.0  # an overshoot this small is clipped without a remark
 MAX_FRACTION = 1.5
 MIN_IN_BOX = 0.5  # of a polygon's own box, within the box that is stated beside it
+SAME_IOU = 0.9
 MIN_ROTATED = 0.1  # of the boxes. With fewer, a rotation is more likely a slip of the mouse than the dataset's task
 
 
@@ -55,6 +56,20 @@ class ShapeValidator:
         self.wanted = reading.task != "detect" and (
             self.boxes_become in ("obb", "segment") or any(each.has_shape for each in annotations)
         )
+
+    def are_alike(self, first: Annotation, second: Annotation) -> bool:
+        """Whether two annotations with one box are one object, and not two that cross."""
+        if not self.wanted or first.shape_key() == second.shape_key():
+            return True
+        if not (first.polygon and second.polygon) or first.keypoints != second.keypoints:
+            return False
+        from augforge.geometry.polygons import from_parts, repaired
+
+        try:
+            one, other = repaired(np.array([from_parts(first.polygon), from_parts(second.polygon)]))
+        except ValueError:  # reported when it is validated
+            return False
+        return bool(one.intersection(other).area >= SAME_IOU * one.union(other).area)
 
     def widened(self, entry: Entry, annotation: Annotation, corners: Corners) -> Corners:
         """The box of a point or a line."""

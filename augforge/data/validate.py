@@ -15,6 +15,8 @@ from augforge.data.records import SPLITS, Annotation, Entry, Reading, Record
 from augforge.data.shapes import ROUNDING_PX, Frame, ShapeValidator
 from augforge.images import Probe
 
+MAX_COMPARED = 20  # objects with one box, among which a repeat is looked for
+
 
 def validate(reading: Reading, problems: Problems, name: str) -> dict[str, list[Record]]:
     scanned = []
@@ -90,7 +92,8 @@ def _boxes(
     entry: Entry, corners: list[Corners], image: Probe, index: dict[str, int], shapes: ShapeValidator, frame: Frame
 ) -> Boxes | None:
     width, height, problems = image.width, image.height, shapes.problems
-    kept: dict[tuple[int, Corners, bool, object], Annotation] = {}
+    kept: list[tuple[int, Corners, Annotation]] = []
+    with_box: dict[tuple[int, Corners, bool], list[Annotation]] = {}
     for annotation, (x1, y1, x2, y2) in zip(entry.annotations or (), corners, strict=True):
         if not math.isfinite(x1 + y1 + x2 + y2):
             entry.fail(problems, "bad_label", annotation.where, "a box has a value that is not a finite number.")
@@ -102,24 +105,26 @@ def _boxes(
             x1, y1, x2, y2 = min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2)
         box = max(x1, 0), max(y1, 0), min(x2, width), min(y2, height)
         over = max(-x1, -y1, x2 - width, y2 - height)
-        key = index[annotation.name], box, annotation.crowd, shapes.wanted and annotation.shape_key()
+        earlier = with_box.setdefault((index[annotation.name], box, annotation.crowd), [])
         if x1 == x2 or y1 == y2:
             problems.warn("zero_area", annotation.where, "the box has no area; dropped.")
         elif box[0] >= box[2] or box[1] >= box[3]:
             problems.warn("outside_image", annotation.where, f"the box is outside the {width}x{height} image; dropped.")
-        elif key in kept:
+        elif any(shapes.are_alike(annotation, each) for each in earlier[-MAX_COMPARED:]):
             problems.warn("repeated_box", annotation.where, "the box is repeated; kept once.")
         else:
             if over > ROUNDING_PX and annotation.line is None and not (annotation.oriented and shapes.wanted):
                 problems.warn("over_edge", annotation.where, f"the box runs {over:.1f} px over the edge; clipped.")
-            kept[key] = annotation
+            kept.append((index[annotation.name], box, annotation))
+            earlier.append(annotation)
     if not kept:  # the image still holds something: it is not a background
         return None
-    labels, xyxy, crowd, _ = zip(*kept, strict=True)
-    scores = [math.nan if annotation.score is None else annotation.score for annotation in kept.values()]
+    labels, xyxy, annotations = zip(*kept, strict=True)
+    crowd = [annotation.crowd for annotation in annotations]
+    scores = [math.nan if annotation.score is None else annotation.score for annotation in annotations]
     has_scores = not all(map(math.isnan, scores))
     boxes = Boxes(xyxy, labels, scores=scores if has_scores else None, crowd=crowd if any(crowd) else None)
-    return shapes.add(boxes, list(kept.values()), entry, frame, (width, height)) if shapes.wanted else boxes
+    return shapes.add(boxes, annotations, entry, frame, (width, height)) if shapes.wanted else boxes
 
 
 def _corners(annotation: Annotation, box_format: str, size: Size) -> Corners:

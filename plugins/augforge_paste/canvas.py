@@ -11,6 +11,8 @@ from augforge_paste.bank import Cutout
 from augforge_paste.blending import MIN_ALPHA
 from augforge_paste.masks import inside
 
+HALF = 0.5  # a pixel can be in only one polygon: that of the object that gives it most of its colour
+
 
 class Pasted(NamedTuple):
     cutout: Cutout
@@ -70,9 +72,9 @@ class Canvas:
     def _given_boxes(self) -> Boxes:
         if not (overlaid := np.flatnonzero(self.overlaid[: len(self.given)]).tolist()):
             return self.given
-        hidden = np.zeros(self.image.shape[:2], bool)
+        hidden, least = np.zeros(self.image.shape[:2], bool), HALF if self.given.has_shapes else MIN_ALPHA
         for index in overlaid:
-            inside(hidden, self.windows[index])[self.alphas[index] <= MIN_ALPHA] = True
+            inside(hidden, self.windows[index])[self.alphas[index] <= least] = True
         return self.given.covered(hidden)
 
     def _pasted_boxes(self) -> Boxes:
@@ -92,7 +94,7 @@ class Canvas:
         result, through = [], np.ones(self.image.shape[:2], np.float32)
         for index, (_, hides, shapes) in reversed(list(enumerate(self.pasted))):
             own, place = boxes[index], len(self.given) + index
-            if shapes := shapes and (shapes.covered(through <= MIN_ALPHA) if self.overlaid[place] else shapes):
+            if shapes := shapes and (shapes.covered(through <= HALF) if self.overlaid[place] else shapes):
                 has_polygon = bool(shapes.column("polygons")[0])
                 xyxy, visible = (shapes.xyxy, shapes.visible) if has_polygon else (own.xyxy, own.visible)
                 fields = {**shapes.columns(), "xyxy": xyxy, "visible": visible, "skeleton": shapes.skeleton}

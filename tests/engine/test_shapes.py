@@ -124,8 +124,12 @@ for name, model in zip(sys.argv[1::2], sys.argv[2::2]):
 def test_ultralytics_trains_on_each_tasks_export_and_skips_no_image():
     models = {"bolts-polygons": "seg", "gluetubes-keypoints": "pose", "pens-obb": "obb"}
     for name in models:
-        cli("init", shared(name), "--set", "data.limit=5")
-        cli("run", f"{name}.yaml", "--no-checks", "--workers", 1, "--set", "branches.classical.copies=1")
+        cli("init", shared(name))
+        changes = ["branches.classical.copies=1", "data.limit=5"]
+        changes += (
+            ["data.split={train: 0.85, validation: 0.15}"] if name.startswith("bolts") else []
+        )  # as export advises
+        cli("run", f"{name}.yaml", "--no-checks", "--workers", 1, *(f"--set={each}" for each in changes))
         assert "lacks" not in cli("export", f"runs/{name}", "--format", "yolo", "--to", f"{name}-yolo").stdout
     settings = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(Path.cwd()), "YOLO_AUTOINSTALL": "false"}
     command = [sys.executable, "-c", TRAIN, *(word for pair in models.items() for word in pair)]

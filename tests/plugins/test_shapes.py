@@ -17,7 +17,9 @@ MORE = {
     "albumentations": [{"SquareSymmetry": {}}, {"Affine": {"scale": {"x": [-1.1, -0.9], "y": [1, 1]}}}],
     "kornia": [{"RandomFisheye": {"center_x": [-0.1, 0.1], "center_y": [-0.1, 0.1], "gamma": [1.5, 2]}}],
 }
-EVERY = cases({each: STRAIGHT[each] + ROTATED[each] + WARPED[each] + MORE[each] for each in STRAIGHT})
+EVERY = {each: STRAIGHT[each] + ROTATED[each] + WARPED[each] + MORE[each] for each in STRAIGHT}
+# PiecewiseAffine folds the picture, so that one dot can show twice or be smeared, and then has no middle.
+UNFOLDED = {plugin: [each for each in EVERY[plugin] if "PiecewiseAffine" not in each] for plugin in EVERY}
 HOLES = [
     {"albumentations": {"transforms": [{"Erasing": {"scale": [0.1, 0.3], "p": 1}}]}},
     {"albumentations": {"transforms": [{"GridDropout": {"ratio": 0.4, "p": 1}}]}},
@@ -73,7 +75,7 @@ def assert_shapes_hold_their_pixels(result):
         assert (result.image[..., label] > 127).sum() < 10
 
 
-@EVERY
+@cases(EVERY)
 @FEW
 @given(SEEDS)
 def test_polygons_and_oriented_boxes_are_recovered_from_the_pixels(plugin, transform, seed):
@@ -107,7 +109,7 @@ def posed(seed):
     return image, Boxes([[40, 22, 110, 78]], [0], keypoints=keypoints, skeleton=SKELETON)
 
 
-@EVERY
+@cases(UNFOLDED)
 @FEW
 @given(SEEDS)
 def test_keypoints_are_within_a_pixel_and_a_mirror_swaps_left_and_right(plugin, transform, seed):
@@ -131,6 +133,18 @@ def test_keypoints_are_within_a_pixel_and_a_mirror_swaps_left_and_right(plugin, 
         centres, names = zip(*found.values(), strict=True)
         is_mirrored = np.linalg.det(np.array(centres[1:]) - centres[0]) > 0
         assert names == ((0, 2, 1) if is_mirrored else (0, 1, 2))
+
+
+@cases(WARPED)
+@FEW
+@given(SEEDS)
+def test_after_a_free_form_warp_a_keypoint_is_on_the_pixels_that_it_marked(plugin, transform, seed):
+    boxes, (y, x) = posed(seed)[1], np.indices((HEIGHT, WIDTH)) + 0.5
+    ramps = (np.dstack([x - 25, y, 0 * x]) * 2.5).round().clip(0, 255).astype(np.uint8)
+    (result,) = apply({plugin: {"transforms": [always(transform)]}}, ramps, boxes, seeds=[seed])
+    for before, (x, y, flag) in zip(boxes.keypoints[0], result.boxes.keypoints[0], strict=True):
+        colour = cv2.getRectSubPix(result.image, (1, 1), (x - 0.5, y - 0.5), patchType=cv2.CV_32F)[0, 0]
+        assert flag == 2 and np.linalg.norm(colour[:2] / 2.5 + (25, 0) - before[:2]) <= 1
 
 
 @pytest.mark.parametrize("step", HOLES)

@@ -39,7 +39,7 @@ def scenes(outline=HOOK, keep=("segmentation",), left=30, **more):
 
 
 def made(*steps, copies=3):
-    run = augforge.run(recipe(*steps, copies=copies), workers=1)
+    run = augforge.run(recipe(*steps, copies=copies), workers=1, overwrite=True)
     return [(decode(row["image"]["bytes"]), boxes_of(row["objects"]), row) for row in rows(run)]
 
 
