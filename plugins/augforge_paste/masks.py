@@ -65,11 +65,12 @@ def large_components(solid: np.ndarray) -> np.ndarray:
     return np.asarray(cv2.dilate(large[parts].view(np.uint8), np.ones((3, 3), np.uint8)))
 
 
-def fault_of(mask: np.ndarray, region: ObjectRegion, segmented: bool) -> str | None:
+def fault_of(mask: np.ndarray, region: ObjectRegion, segmented: bool, room: float = 1) -> str | None:
+    """`room` is the share of the box that the object can fill, which is small for a slanting oriented box."""
     solid = (inside(mask, region.box) > 0.5).view(np.uint8)
     if segmented and solid.mean() > FULL:
         return FILLS_THE_BOX
-    if solid.mean() < NEARLY_EMPTY:
+    if solid.mean() < NEARLY_EMPTY * room:
         return "nearly empty"
     areas = cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA]
     if areas.max() < MIN_MAIN_COMPONENT * areas.sum():

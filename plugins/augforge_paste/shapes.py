@@ -80,8 +80,11 @@ class Shapes:
 
 
 def traced(boxes: Boxes, shape: np.ndarray, start: np.ndarray, oriented: bool) -> Boxes:
-    """One pasted object that had no polygon, with its mask's."""
+    """One pasted object, with its mask's polygon and box."""
     polygon = polygon_of(shape, *start)
     return boxes.replace(
-        polygons=[polygon.oriented_envelope if oriented else polygon], oriented=[True] if oriented else None
+        xyxy=[polygon.bounds],
+        keypoints=boxes.keypoints,
+        polygons=[polygon.oriented_envelope if oriented else polygon],
+        oriented=[True] if oriented else None,
     )

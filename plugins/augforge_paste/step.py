@@ -116,8 +116,9 @@ class Paste(Trainable, Transform):
         if shapes and shapes.is_segmented:
             mask = shapes.mask(region.image)
             return mask, neighbour_fault(mask, region, True) if mask.max() > 0.5 else "nearly empty"
-        mask = clean_mask(next(masks) * (shapes.mask(region.image) if shapes else 1), region.box)
-        fault = fault_of(mask, region, self.options.masks != "box")
+        limit = shapes.mask(region.image) if shapes else np.ones(region.image.shape[:2], np.float32)
+        mask = clean_mask(next(masks) * limit, region.box)
+        fault = fault_of(mask, region, self.options.masks != "box", inside(limit, region.box).mean())
         return mask, fault or ("misses a keypoint" if shapes and shapes.misses_a_keypoint(mask) else None)
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
@@ -191,13 +192,17 @@ class Paste(Trainable, Transform):
         return True
 
     def _shapes(self, cutout: Cutout, warped: Warped, window: np.ndarray, canvas: Canvas) -> Boxes | None:
-        """Its own and, if it has no polygon where other objects do, its mask's."""
+        """Its own and, if it has no outline where other objects have polygons, its mask's.
+
+        That goes for an oriented box too, since a segmenter may have cut out less than the box held.
+        """
         own = cutout.shapes.then(shifting(window[:2]) @ warped.matrix).on(canvas.image) if cutout.shapes else None
         is_outline = self.options.masks != "box" or not self._needs_segmenting
         is_wanted = self.traces or canvas.given.polygons is not None
-        if not (is_outline and is_wanted) or (own and own.column("polygons")[0]):
+        if not (is_outline and is_wanted) or (own and own.segmented[0]):
             return own
-        return traced(own or Boxes([window], [0]), warped.alpha > 0, window[:2], self.as_rectangles)
+        oriented = self.as_rectangles or bool(own and own.column("oriented")[0])
+        return traced(own or Boxes([window], [0]), warped.alpha > warped.alpha.max() / 2, window[:2], oriented)
 
     def _size(self, cutout: Cutout, rng: np.random.Generator) -> float:
         drawn = float(np.exp(rng.uniform(*np.log(self.options.size or self.options.scale))))

@@ -74,6 +74,7 @@ def percent(pixels):
             )
         },
         viame("0,a.jpg,0,10,10,30,30,1,-1,net,0.2,can,1,(poly) 10 10 30 12 14 30,(atr) wet true"),
+        viame("0;a.jpg;0;10,0;10;30;30;1;-1;can;1;(poly) 10 10 30 12 14 30;;"),
         biigle(("can", "Polygon", TRIANGLE)),
     ],
 )

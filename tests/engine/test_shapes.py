@@ -12,7 +12,6 @@ import pytest
 import augforge
 from augforge.engine.table import boxes_of
 from augforge.plugin import Boxes, Transform, UserError
-from augforge.testing import conformance
 from helpers import FLIP, cli, photo, read, recipe, rows, shared, write, yolo
 
 TRIANGLE = [10, 10, 30, 12, 14, 30]
@@ -87,20 +86,6 @@ def test_a_step_that_gives_its_matrix_carries_every_shape():
     step = shifting(lambda boxes: boxes.warped([[1, 0, 9], [0, 1, 0], [0, 0, 1]], 80, 40))
     made = rows(augforge.run(recipe("mine"), plugins=[step], workers=1))[0]["objects"]
     assert (made["polygons"], made["keypoints"]) == ([[[[19, 10, 39, 12, 23, 30]]]], [[21, 12, 2, 29, 14, 1]])
-
-
-@pytest.mark.parametrize("field", ["polygons", "keypoints"])
-def test_the_kit_finds_a_shape_that_went_the_wrong_way(field):
-    def change(boxes):
-        right, wrong = (boxes.warped([[1, 0, by], [0, 1, 0], [0, 0, 1]], 160, 112) for by in (9, -9))
-        return right.replace(**{field: getattr(wrong, field)})
-
-    kit = conformance(shifting(change), random=False)()
-    cases = {"polygons": kit.test_polygons_and_oriented_boxes_follow_the_pixels}
-    cases["keypoints"] = kit.test_keypoints_follow_the_pixels_and_swap_in_a_mirror
-    with pytest.raises(AssertionError, match=field[:-1]):
-        cases.pop(field)()
-    cases.popitem()[1]()
 
 
 def test_boxes_alone_never_load_shapely():

@@ -122,6 +122,19 @@ def swapped_scores(sample, draw):
     return sample.with_boxes(sample.boxes.replace(scores=sample.boxes.column("scores")[::-1]))
 
 
+def shifted_wrongly(field):
+    def change(sample, draw):
+        right, wrong = (sample.boxes.warped([[1, 0, by], [0, 1, 0], [0, 0, 1]], 160, 112) for by in (9, -9))
+        return Sample(np.roll(sample.image, 9, axis=1), right.replace(**{field: getattr(wrong, field)}))
+
+    return transform(change)
+
+
+def mirrored_without_swapping(sample, draw):
+    boxes = sample.boxes.warped([[-1, 0, 159], [0, 1, 0], [0, 0, 1]], 160, 112)
+    return Sample(sample.image[:, ::-1], boxes.replace(keypoints=boxes.keypoints[:, boxes.skeleton.flip_idx]))
+
+
 calls = itertools.count()
 BROKEN = [
     ("boxes_follow", "no box holds it", transform(lambda s, d: s.with_image(s.image[:, ::-1]))),
@@ -130,6 +143,9 @@ BROKEN = [
     ("boxes_follow", "no box holds it", transform(widened)),
     ("boxes_follow", "can no longer be seen", transform(lambda s, d: s.with_image(s.image * 0))),
     ("labels_stay", "box now says", transform(lambda s, d: Sample(s.image, Boxes(s.boxes.xyxy, [0, 1, 2]), s.label))),
+    ("polygons_and", "no longer in its polygon", shifted_wrongly("polygons")),
+    ("keypoints_follow", "and no keypoint is", shifted_wrongly("keypoints")),
+    ("keypoints_follow", "without swapping", transform(mirrored_without_swapping)),
     ("scores_and_crowd", "moved to another box", transform(swapped_scores)),
     ("the_same_seed", "one seed gave two", transform(lambda s, d: (next(calls) % 3 or d.reject("no"), s)[1])),
     ("a_fresh_instance", "finite score", detector(predict=lambda images: [boxed(each, np.nan) for each in images])),

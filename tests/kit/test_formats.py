@@ -66,6 +66,11 @@ BROKEN = [
     ("the_same_data", "two exports differ", writer(lambda boxes, splits: next(calls))),
     ("every_box", "box's place", writer(lambda boxes, splits: (boxes.xyxy[:1], boxes.labels))),
     ("every_box", "box's class", writer(lambda boxes, splits: boxes.xyxy)),
+    (
+        "every_shape",
+        "a segment export",
+        type("Broken", (writer(lambda boxes, splits: boxes.xyxy),), {"tasks": ("segment",)}),
+    ),
     ("every_box", "crowd flag", writer(lambda boxes, splits: (boxes.xyxy, boxes.labels), crowd=True)),
     ("one_split", "KeyError", writer(lambda boxes, splits: len(splits["validation"]))),
 ]

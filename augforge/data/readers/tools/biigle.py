@@ -54,7 +54,7 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
 
 def _rows(tree: Tree, file: str) -> Iterator[tuple[int, dict[str, str]]]:
     header: list[str] = []
-    for line, cells in rows_of(tree, file, "points"):
+    for line, cells in rows_of(tree, file, r'([,;\t|])[ "]*(?:points|label.?name)'):
         names = list(map(plain, cells[:40]))
         if "videoannotationlabelid" in names:
             raise UserError(f"{tree.where(file)}: it is a report of video annotations. Export image annotations.")

@@ -40,9 +40,8 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
 
 
 def _rows(tree: Tree, file: str) -> list[tuple[int, list[str]]]:
-    rows = rows_of(tree, file, "track-id")
-    if any("track-id" in cells[0].lower() for _, cells in rows):
-        rows = list(dropwhile(lambda row: "track-id" not in row[1][0].lower(), rows))  # a title
+    rows = rows_of(tree, file, r'^[ "]*\d+[ "]*([,;\t|])')
+    rows = list(dropwhile(lambda row: sum(map(bool, row[1])) < 3, rows))  # a title
     return [(line, cells + [""] * (FIXED - len(cells))) for line, cells in rows if not cells[0].startswith("#")]
 
 
