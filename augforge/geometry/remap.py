@@ -1,6 +1,7 @@
 """A move by any warp, given where each output pixel came from."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from augforge.geometry.keypoints import UNLABELLED, placed
 from augforge.geometry.move import Kept, Move, extent
 
 CELL = 16  # px
+FEW = 8  # boxes; for no more than these, searching the whole output is quicker than indexing it
 NEAR = 3  # px of the output around a keypoint, over which the warp is taken to be affine
 Window = tuple[slice, slice]
 
@@ -17,21 +19,29 @@ class Remap(Move):
 
     def __init__(self, source_x: np.ndarray, source_y: np.ndarray) -> None:
         self.x, self.y = source_x, source_y
-        self.valid = (source_x >= 0) & (source_y >= 0)
-        # What each cell of the output takes from, so that an object costs its own size and not the image's.
-        self.low = [_by_cell(np.minimum, np.where(self.valid, each, np.inf)) for each in (source_x, source_y)]
-        self.high = [_by_cell(np.maximum, np.where(self.valid, each, -np.inf)) for each in (source_x, source_y)]
+
+    @cached_property
+    def valid(self) -> np.ndarray:
+        return np.asarray((self.x >= 0) & (self.y >= 0))
+
+    @cached_property
+    def _cells(self) -> list[np.ndarray]:
+        """The xyxy that each cell of the output takes from, so that an object costs its size and not the image's."""
+        ends = ((np.minimum, np.inf), (np.maximum, -np.inf))
+        return [_by_cell(end, np.where(self.valid, each, fill)) for end, fill in ends for each in (self.x, self.y)]
 
     def _window(self, box: Sequence[float]) -> Window:
         """A part of the output that holds every pixel from this box."""
         left, top, right, bottom = box
-        cells = (self.high[0] >= left) & (self.low[0] <= right) & (self.high[1] >= top) & (self.low[1] <= bottom)
+        x1, y1, x2, y2 = self._cells
+        cells = (x2 >= left) & (x1 <= right) & (y2 >= top) & (y1 <= bottom)
         left, top, right, bottom = np.multiply(extent(cells), CELL) if cells.any() else (0, 0, 0, 0)
         return slice(top, bottom), slice(left, right)
 
-    def _from_box(self, box: Sequence[float]) -> tuple[Window, np.ndarray]:
+    def _from_box(self, box: Sequence[float], indexed: bool = True) -> tuple[Window, np.ndarray]:
         left, top, right, bottom = box
-        x, y = self.x[window := self._window(box)], self.y[window]
+        window = self._window(box) if indexed else (slice(0, None), slice(0, None))
+        x, y = self.x[window], self.y[window]
         return window, (x >= left) & (x < right) & (y >= top) & (y < bottom)
 
     def _share(self, box: Sequence[float], window: Window, hit: np.ndarray) -> float:
@@ -57,7 +67,7 @@ class Remap(Move):
     def boxes(self, xyxy: np.ndarray) -> Kept:
         result, share = xyxy.copy(), np.zeros(len(xyxy))
         for i, box in enumerate(xyxy):
-            window, hit = self._from_box(box)
+            window, hit = self._from_box(box, len(xyxy) > FEW)
             if hit.any():
                 result[i] = np.add(extent(hit), (window[1].start, window[0].start) * 2)
                 share[i] = self._share(box, window, hit)

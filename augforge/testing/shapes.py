@@ -57,6 +57,10 @@ class Shaped(Cases):
                     continue
                 slack = self.subject.tolerance * max(1, output.width / WIDTH)
                 held, near = (mask_of(polygon.buffer(by), output.width, output.height) for by in (slack, 0))
+                # A step that goes by the whole picture's colours changes every pixel, and cannot be traced.
+                elsewhere = np.median(strength[~held]) if not held.all() else 0
+                if elsewhere > 0.1 * strength.max():
+                    continue
                 shows = strength > 0.4 * strength.max()
                 if (shows & ~held).sum() > 0.05 * shows.sum() or not (near & shows).any():
                     fault = "an object's pixels are no longer in its polygon. Use `warped`, `remapped` or `covered`."
