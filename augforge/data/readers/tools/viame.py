@@ -41,8 +41,9 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
 
 def _rows(tree: Tree, file: str) -> list[tuple[int, list[str]]]:
     rows = rows_of(tree, file, r'^[ "]*\d+[ "]*([,;\t|])')
-    rows = list(dropwhile(lambda row: sum(map(bool, row[1])) < FIXED - 2, rows))  # a title, too short to hold a box
-    return [(line, cells + [""] * (FIXED - len(cells))) for line, cells in rows if not cells[0].startswith("#")]
+    rows = [(line, cells) for line, cells in rows if not cells[0].startswith("#")]
+    rows = list(dropwhile(lambda row: not any(row[1][3:]), rows))  # a title
+    return [(line, cells + [""] * (FIXED - len(cells))) for line, cells in rows]
 
 
 def _annotation(cells: list[str], where: Where, left: Counter[str], problems: Problems) -> Annotation:
