@@ -11,7 +11,6 @@ from augforge.cli.common import (
     Command,
     address_option,
     data_option,
-    data_options,
     data_set_option,
     device_option,
     executor_option,
@@ -160,6 +159,7 @@ def init(
     from augforge.api import report_problems
     from augforge.data.load import gather
     from augforge.data.problems import Problems
+    from augforge.recipe.data_argument import data_options
     from augforge.recipe.starter import recipe_name, starter_recipe
 
     out = out or Path(f"{recipe_name(data)}.yaml")

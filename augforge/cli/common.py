@@ -7,15 +7,12 @@ import traceback
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
 from augforge.errors import AugforgeError, storage_trouble
-
-if TYPE_CHECKING:
-    from augforge.data.options import DataOptions
 
 
 def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
@@ -97,20 +94,3 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for first, *rest in cells:
         show("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
-
-
-def is_recipe(name: str) -> bool:
-    path = Path(name)
-    is_yaml = path.suffix.lower() in (".yaml", ".yml") and path.is_file()
-    return is_yaml and re.search(rb"^\W*branches\W*:", path.read_bytes(), re.M) is not None
-
-
-def data_options(data: str, overrides: Sequence[str] = ()) -> tuple["DataOptions", int]:
-    """The options and seed for a DATA argument, which may also be a recipe, to use its `data:` section."""
-    from augforge.recipe.load import NO_BRANCHES, load_recipe
-
-    if is_recipe(data):
-        recipe = load_recipe(data, [*overrides, NO_BRANCHES, "checks=[]"])
-    else:
-        recipe = load_recipe({"data": data, "branches": {"original": {}}}, overrides)
-    return recipe.data, recipe.seed

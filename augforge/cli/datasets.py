@@ -7,17 +7,7 @@ from typing import Any
 
 import click
 
-from augforge.cli.common import (
-    Command,
-    data_options,
-    data_set_option,
-    is_recipe,
-    json_option,
-    plugin_option,
-    show,
-    show_json,
-    show_table,
-)
+from augforge.cli.common import Command, data_set_option, json_option, plugin_option, show, show_json, show_table
 from augforge.errors import UserError, plural
 
 EXAMPLES = 5
@@ -36,6 +26,7 @@ def inspect(data: str, overrides: tuple[str, ...], plugins: tuple[str, ...], as_
     from augforge.data.audit import audit
     from augforge.data.load import gather
     from augforge.data.videos import sharing_a_video
+    from augforge.recipe.data_argument import data_options
 
     source = gather(*data_options(data, overrides), plugins=plugins)
     report = audit(source) | {"share_a_video_with_train": sharing_a_video(source)}
@@ -157,6 +148,7 @@ def export(
     from augforge.data.locate import is_run
     from augforge.engine.reviewed_rows import read_as_reviewed
     from augforge.interfaces.registry import Registry
+    from augforge.recipe.data_argument import data_options, is_recipe
 
     writer = Registry(plugins).find("writer", target).build()
     if is_recipe(data):

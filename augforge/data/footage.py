@@ -88,6 +88,10 @@ def read_footage(name: str, every_s: float | None = None) -> Source:
     return footage
 
 
+def holds_video(name: str) -> bool:
+    return bool(_contents(name)[0])
+
+
 def _contents(name: str) -> tuple[dict[str, Path], bool]:
     """The videos, each by what to put before its frames' names, and whether there are images to read as well."""
     path = Path(name).expanduser()

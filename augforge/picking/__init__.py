@@ -1,0 +1,1 @@
+"""`pick`: the images most worth labelling."""
