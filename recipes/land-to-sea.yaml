@@ -39,9 +39,10 @@ branches:
 
   pseudo:  # real frames, with the boxes of a teacher that has learnt from the synthetic ones
     source: "data/deeptrash:train"
+    copies: 2
     steps:
       # Thresholds from the land photographs would say nothing about the sea, so this one is set by hand.
-      - pseudo_label: {learn_from: [water, paste], confidence: 0.35}
+      - pseudo_label: {learn_from: [water, paste], confidence: 0.5}
 
 checks:
   - yolo
