@@ -1,4 +1,4 @@
-"""`augforge.run()`: a recipe and its data to a scored dataset."""
+"""What the commands do, for Python: above all `run`, from a recipe and its data to a scored dataset."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,14 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from augforge.data.load import load
+from PIL import Image
+
+from augforge.data.audit import audit
+from augforge.data.export import Exported
+from augforge.data.load import gather
+from augforge.data.options import TaskName
 from augforge.data.records import Source
 from augforge.data.splits import mark_leaks
 from augforge.data.tree import is_clutter
 from augforge.engine.build import build, origin
+from augforge.engine.exporting import export_data
 from augforge.engine.fit import Fitter
-from augforge.engine.folder import RunFolder
-from augforge.engine.reviewed_rows import drop_rows, read_as_reviewed
+from augforge.engine.folder import REPORT, RunFolder
+from augforge.engine.loading import load_source, recipe_and_data, source_with_train
 from augforge.engine.reviewed_source import apply_review
 from augforge.engine.run import StoredRun
 from augforge.errors import UserError, plural, suggest
@@ -21,11 +27,14 @@ from augforge.evaluation.scoring import prepare_checks, run_checks
 from augforge.execution.cluster import RayExecutor
 from augforge.execution.executor import Executor
 from augforge.execution.local import LocalExecutor
-from augforge.interfaces.local import Local
+from augforge.interfaces.local import Local, with_script
 from augforge.interfaces.outline import Outline
 from augforge.progress import say
+from augforge.recipe.data_argument import data_options
 from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
-from augforge.views.report import write_report
+from augforge.views.card_facts import update_card
+from augforge.views.preview import preview_sheet
+from augforge.views.report import inline, write_report
 
 EXECUTORS = ("local", "ray")
 
@@ -38,6 +47,22 @@ class Run(StoredRun):
         from augforge.views.fiftyone import open_dataset
 
         return open_dataset(self)
+
+    def export(
+        self,
+        to: str | Path,
+        format: str = "yolo",
+        *,
+        task: TaskName | None = None,
+        keep_leaked: bool = False,
+        plugins: Sequence[Local] = (),
+    ) -> Exported:
+        """Write it for another trainer, as its review leaves it. Give the trainer the result's `path`."""
+        return export_data(str(self.path), format, Path(to).expanduser(), task, not keep_leaked, plugins=plugins)
+
+    def _repr_html_(self) -> str | None:
+        """In a notebook, its report."""
+        return inline(path.read_text("utf-8")) if (path := self.path / REPORT).is_file() else None
 
 
 def run(
@@ -53,23 +78,21 @@ def run(
     overwrite: bool = False,
     executor: str | None = None,
     address: str | None = None,
+    script: str | Path | None = None,
 ) -> Run:
     """Build a recipe's dataset and run its checks.
 
     `recipe` is a file, a shipped recipe's name or a mapping. `data` replaces the recipe's: a path, a Hub id,
     a `datasets.Dataset` or a `DatasetDict`. `overrides` are `KEY=VALUE` strings, as for `--set`.
     `plugins` are classes or files that are not installed. `executor` is `local` or `ray`, which `address` implies.
+    `script` is your own training program, for the `command` detector.
     """
-    in_memory = None if isinstance(data, str | Path) else data
-    if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe, overrides, data if in_memory is None else None, plugins)
-    if in_memory is not None:
-        recipe = replace(recipe, data=recipe.data.at(None))
+    recipe, in_memory = recipe_and_data(recipe, data, overrides, with_script(plugins, script))
     folder = RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
     with open_executor(device, workers, executor, address, folder.cluster) as opened:
         _refuse_out_among_data(recipe, folder)
         folder.refuse_foreign_files()
-        source = _source_with_train(recipe, in_memory)
+        source = source_with_train(recipe, in_memory)
         identity = origin(recipe, source, folder)
         fitter = Fitter(recipe, source, opened, folder.fits, reviewed=apply_review(source, recipe, folder.path))
         mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
@@ -82,16 +105,6 @@ def run(
             return _scored(Run(folder.path), recipe, opened, left_out)
 
 
-def _source_with_train(recipe: Recipe, in_memory: Any) -> Source:
-    source = load_source(recipe, in_memory)
-    if "train" not in source.splits:
-        raise UserError(
-            f"{source.name} has no train split, only {' and '.join(source.splits)}. Under `data:`, make splits with "
-            f"`split: {{}}`, or train on one with `train: {{use: {next(iter(source.splits))}}}`."
-        )
-    return source
-
-
 def _scored(finished: Run, recipe: Recipe, executor: Executor, left_out: dict[str, str] | None) -> Run:
     """`left_out` is None where no check is to run. The report is written even if one fails."""
     try:
@@ -99,6 +112,7 @@ def _scored(finished: Run, recipe: Recipe, executor: Executor, left_out: dict[st
             run_checks(finished.for_checks(executor, recipe.plugins), recipe.checks, left_out)
     finally:
         write_report(finished, recipe.checks)
+        update_card(finished)
     return finished
 
 
@@ -143,22 +157,27 @@ def check(
         return _scored(finished, recipe, opened, left_out), recipe
 
 
-def load_source(recipe: Recipe, in_memory: Any = None) -> Source:
-    source = load(recipe.data, recipe.seed, in_memory, recipe.plugins)
-    drop_rows(source, read_as_reviewed(source, recipe.data))
-    if source.has_boxes:
-        recipe.check_boxes()
-    report_problems(source)
-    return source
+def inspect(data: str | Path, *, overrides: Sequence[str] = (), plugins: Sequence[Local] = ()) -> dict[str, Any]:
+    """A dataset's counts, faults, duplicates and leaks, as `augforge inspect --json` gives them."""
+    return audit(gather(*data_options(str(data), overrides), plugins=plugins))
 
 
-def report_problems(source: Source) -> None:
-    for problem in source.problems.of("note"):
-        say(f"note: {problem}")
-    for severity, outcome in (("error", "their images are skipped"), ("warning", "put right or left out")):
-        if found := source.problems.of(severity):
-            kinds = ", ".join(f"{count:,} {kind}" for kind, count in Counter(each.kind for each in found).items())
-            say(f"warning: {plural(len(found), 'fault')} in the data, {outcome} ({kinds}). See `augforge inspect`.")
+def preview(
+    recipe: RecipeLike | Recipe,
+    data: Any = None,
+    *,
+    count: int = 6,
+    overrides: Sequence[str] = (),
+    plugins: Sequence[Local] = (),
+    device: str = "auto",
+) -> Image.Image:
+    """A sheet of `count` sources, each beside a few of its outputs. The other arguments are those of `run`."""
+    if count < 1:
+        raise UserError("the count must be at least 1.")
+    recipe, in_memory = recipe_and_data(recipe, data, overrides, plugins)
+    with open_executor(device, None, None, None, Path()) as executor:
+        source = load_source(recipe, in_memory)
+        return preview_sheet(recipe, source, executor, count, apply_review(source, recipe, Path("runs", recipe.name)))
 
 
 def _refuse_out_among_data(recipe: Recipe, folder: RunFolder) -> None:

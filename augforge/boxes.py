@@ -86,6 +86,12 @@ class Boxes:
         object.__setattr__(self, "keypoints", keypoints)
         object.__setattr__(self, "skeleton", None if keypoints is None else skeleton)
 
+    @staticmethod
+    def from_xywh(xywh: ArrayLike, labels: ArrayLike, **fields: Any) -> "Boxes":
+        """From each box's left, top, width and height, as COCO and Hugging Face datasets have them."""
+        table = np.reshape(xywh, (-1, 4))
+        return Boxes(np.hstack([table[:, :2], table[:, :2] + table[:, 2:]]), labels, **fields)
+
     def __len__(self) -> int:
         return len(self.xyxy)
 

@@ -4,6 +4,7 @@ from augforge.boxes import Boxes
 from augforge.cache import cache_dir
 from augforge.code_digest import plugin_digest, version_of
 from augforge.data.duplicates import NearDuplicates, thumbnail
+from augforge.data.export import export_records
 from augforge.data.names import safe_names
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
@@ -32,9 +33,16 @@ from augforge.evaluation.experiments import (
     experiments_of,
     require_held_out,
 )
+from augforge.evaluation.predictions import read_predictions
 from augforge.evaluation.results import seed_means, verdict_result, verdict_summary
 from augforge.evaluation.run_dataset import RunDataset, dataset_of
-from augforge.evaluation.trainings import DetectorTraining, detect, predict_checked, train_detectors
+from augforge.evaluation.trainings import (
+    DetectorTraining,
+    detect,
+    detector_identity,
+    predict_checked,
+    train_detectors,
+)
 from augforge.evaluation.verdict import Bootstrap, nanmean, paired_comparison
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor, Task
@@ -47,11 +55,13 @@ from augforge.interfaces.draw import Draw
 from augforge.interfaces.hooks import API_VERSION, hookimpl
 from augforge.interfaces.options import Options, check_arguments, named_item, span
 from augforge.interfaces.outline import Outline, class_indices
+from augforge.interfaces.stored_images import StoredImages
 from augforge.interfaces.training import ImageSet, ImageSetOption, Trainable, Training, array_text, text_array
 from augforge.pretrained.features import FeatureName, Features, feature_weights
 from augforge.pretrained.hub import hub_weights
 from augforge.pretrained.networks import MOBILENET, imagenet_normalised, timm_network
 from augforge.progress import progress, say
+from augforge.result_store import ResultStore
 from augforge.sample import Sample
 from augforge.seeds import derive_seed, digest, fingerprint
 from augforge.storage import atomic_write
@@ -94,11 +104,13 @@ __all__ = [
     "Reader",
     "Reading",
     "Record",
+    "ResultStore",
     "RunDataset",
     "Sample",
     "Sampler",
     "Skeleton",
     "Source",
+    "StoredImages",
     "StoredRun",
     "Table",
     "Task",
@@ -121,9 +133,11 @@ __all__ = [
     "decode",
     "derive_seed",
     "detect",
+    "detector_identity",
     "digest",
     "encode",
     "experiments_of",
+    "export_records",
     "feature_weights",
     "fill_cache",
     "fingerprint",
@@ -152,6 +166,7 @@ __all__ = [
     "progress",
     "read_crops",
     "read_images",
+    "read_predictions",
     "require_held_out",
     "run_isolated",
     "safe_names",

@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 from ruamel.yaml import YAML
 
 from augforge import api
+from augforge.engine.loading import load_source
 from augforge.execution.local import LocalExecutor
 from augforge.recipe.load import load_recipe
 from augforge.views.preview import preview_sheet
@@ -47,7 +48,7 @@ def sheets():
     for name, content in (recipes | {"preview": "demo"}).items():
         recipe = load_recipe(content, CHANGES.get(name, []), "demo", ["fog.py"])
         with LocalExecutor("cpu") as executor:
-            save(preview_sheet(recipe, api.load_source(recipe), executor, 2), f"{name}.jpg")
+            save(preview_sheet(recipe, load_source(recipe), executor, 2), f"{name}.jpg")
 
 
 def screenshots():

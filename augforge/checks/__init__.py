@@ -19,4 +19,6 @@ def augforge_detectors() -> dict[str, str]:
     return {
         "ultralytics": "augforge.checks.yolo.detector:Ultralytics",
         "trained": "augforge.checks.yolo.trained:Trained",
+        "command": "augforge.checks.command:Command",
+        "transformers": "augforge.checks.hub.detector:Transformers",
     }

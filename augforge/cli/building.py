@@ -16,6 +16,7 @@ from augforge.cli.common import (
     executor_option,
     plugin_option,
     recipe_argument,
+    script_option,
     set_option,
     show,
     show_table,
@@ -40,6 +41,7 @@ MEANINGS = {
 @click.option("--out", type=click.Path(path_type=Path), help="The run folder.  [default: runs/<recipe name>]")
 @set_option
 @plugin_option
+@script_option
 @click.option("--no-checks", is_flag=True, help="Build the dataset only.")
 @workers_option
 @device_option
@@ -52,6 +54,7 @@ def run(
     out: Path | None,
     overrides: tuple[str, ...],
     plugins: tuple[str, ...],
+    script: str | None,
     no_checks: bool,
     workers: int | None,
     device: str,
@@ -64,9 +67,10 @@ def run(
     RECIPE is a file, or the name of a shipped recipe, such as demo or deeptrash.
     """
     from augforge import api
+    from augforge.interfaces.local import with_script
     from augforge.recipe.load import load_recipe
 
-    loaded = load_recipe(recipe, overrides, data, plugins)
+    loaded = load_recipe(recipe, overrides, data, with_script(plugins, script))
     where: dict[str, Any] = {"workers": workers, "device": device, "executor": executor, "address": address}
     finished = api.run(loaded, out=out, checks=not no_checks, overwrite=overwrite, **where)
     _show_counts(finished)
@@ -125,19 +129,15 @@ def preview(
 ) -> None:
     """Draw a few outputs of each branch beside their sources."""
     from augforge import api
-    from augforge.engine.reviewed_source import apply_review
-    from augforge.execution.local import LocalExecutor
     from augforge.recipe.load import load_recipe
     from augforge.storage import atomic_write
-    from augforge.views.preview import SHEET_MARK, png_mark, preview_sheet
+    from augforge.views.preview import SHEET_MARK, png_mark
 
     loaded = load_recipe(recipe, overrides, data, plugins)
     out = out or Path(f"preview-{loaded.name}.png")
     if out.exists() and SHEET_MARK.encode() not in out.read_bytes()[:200]:
         raise UserError(f"{out} exists and is not a preview. Choose another --out.")
-    with LocalExecutor(device) as executor:
-        source = api.load_source(loaded)
-        sheet = preview_sheet(loaded, source, executor, count, apply_review(source, loaded, Path("runs", loaded.name)))
+    sheet = api.preview(loaded, count=count, device=device)
     out.parent.mkdir(parents=True, exist_ok=True)
     with atomic_write(out) as partial:
         sheet.save(partial, "PNG", pnginfo=png_mark())
@@ -156,7 +156,7 @@ def init(
     """Write a commented starting recipe that suits a dataset."""
     from dataclasses import replace
 
-    from augforge.api import report_problems
+    from augforge.engine.loading import report_problems
     from augforge.data.load import gather
     from augforge.data.problems import Problems
     from augforge.recipe.data_argument import data_options

@@ -38,6 +38,9 @@ set_option = click.option(
 plugin_option = click.option(
     "--plugin", "plugins", multiple=True, type=click.Path(dir_okay=False), help="Use the plugins in this Python file."
 )
+script_option = click.option(
+    "--script", type=click.Path(dir_okay=False), help="Your own training program, to give the verdict with."
+)
 data_set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Give a data option: data.box_format=xyxy."
 )

@@ -25,11 +25,10 @@ def inspect(data: str, overrides: tuple[str, ...], plugins: tuple[str, ...], as_
     """
     from augforge.data.audit import audit
     from augforge.data.load import gather
-    from augforge.data.videos import sharing_a_video
     from augforge.recipe.data_argument import data_options
 
     source = gather(*data_options(data, overrides), plugins=plugins)
-    report = audit(source) | {"share_a_video_with_train": sharing_a_video(source)}
+    report = audit(source)
     if as_json:
         show_json(report)
     else:
@@ -115,7 +114,7 @@ def _writers(_context: click.Context, _parameter: click.Parameter, typed: str) -
     "target",
     required=True,
     metavar="NAME",
-    help="yolo, coco, voc, imagefolder, or a plugin's writer.",
+    help="yolo, coco, rfdetr, voc, imagefolder, or a plugin's writer.",
     shell_complete=_writers,
 )
 @click.option("--to", required=True, type=click.Path(file_okay=False, path_type=Path), help="The folder to write.")
@@ -141,24 +140,10 @@ def export(
     plugins: tuple[str, ...],
 ) -> None:
     """Write a run, or any dataset, for another trainer."""
-    from augforge.api import report_problems
     from augforge.data.export import describe_left_out
-    from augforge.data.export import export as write
-    from augforge.data.load import load
-    from augforge.data.locate import is_run
-    from augforge.engine.reviewed_rows import read_as_reviewed
-    from augforge.interfaces.registry import Registry
-    from augforge.recipe.data_argument import data_options, is_recipe
+    from augforge.engine.exporting import export_data
 
-    writer = Registry(plugins).find("writer", target).build()
-    if is_recipe(data):
-        raise UserError(f"{data} is a recipe. Export the run that it makes, such as runs/{Path(data).stem}.")
-    options, seed = data_options(data, overrides)
-    runs = [each for path in options.local_paths() for each in (path, path.parent) if is_run(each)]
-    _refuse_mixing(to, options.local_paths(), runs)
-    source = load(options, seed, plugins=plugins)
-    report_problems(source)
-    done = write(source, writer, to, drop_leaked, read_as_reviewed(source, options), task)
+    done = export_data(data, target, to, task, drop_leaked, overrides, plugins)
     show_table(
         ["split", "images", "boxes"], ([split, count, done.boxes[split]] for split, count in done.images.items())
     )
@@ -169,20 +154,7 @@ def export(
             f"Held-out images with a near-duplicate in train ({done.leaks_kept:,}) will flatter scores; "
             "--drop-leaked leaves them out."
         )
-    for note in done.notes:
-        show(f"warning: {note}", err=True)
     show(f"Wrote {done.path}" + ("" if done.task == "detect" else f", for the task {done.task}"))
-
-
-def _refuse_mixing(to: Path, sources: list[Path], runs: list[Path]) -> None:
-    from augforge.data.occupied import refuse_among_source_files, refuse_inside_source
-    from augforge.engine.run import StoredRun
-
-    for path in sources:
-        refuse_inside_source(to, path / "dataset" if path in runs else path)
-    for run in runs:
-        if built_from := StoredRun(run).manifest["fingerprints"].get("data_path"):
-            refuse_among_source_files(to, run, (run / built_from).resolve())
 
 
 @click.command(cls=Command)

@@ -12,6 +12,7 @@ from augforge.cli.common import (
     executor_option,
     json_option,
     plugin_option,
+    script_option,
     set_option,
     show,
     show_json,
@@ -36,6 +37,7 @@ def show_checks(finished: "StoredRun", checks: Sequence["Step"]) -> None:
 @click.argument("path", metavar="RUN", type=click.Path())
 @set_option
 @plugin_option
+@script_option
 @workers_option
 @device_option
 @executor_option
@@ -45,6 +47,7 @@ def check(
     path: str,
     overrides: tuple[str, ...],
     plugins: tuple[str, ...],
+    script: str | None,
     workers: int | None,
     device: str,
     executor: str | None,
@@ -53,9 +56,11 @@ def check(
 ) -> None:
     """Run the recipe's checks that are missing or have changed."""
     from augforge import api
+    from augforge.interfaces.local import with_script
 
+    local = with_script(plugins, script)
     finished, recipe = api.check(
-        path, overrides=overrides, plugins=plugins, workers=workers, device=device, executor=executor, address=address
+        path, overrides=overrides, plugins=local, workers=workers, device=device, executor=executor, address=address
     )
     if as_json:
         show_json(finished.checks)

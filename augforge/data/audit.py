@@ -10,6 +10,7 @@ import numpy as np
 from augforge.data.problems import Problems, Where
 from augforge.data.records import Record, Source
 from augforge.data.tasks import SHAPES, Tasks
+from augforge.data.videos import sharing_a_video
 
 SIZE_BANDS = {"small": 32, "medium": 96, "large": np.inf}  # COCO's, on the square root of the area
 MAX_PIXEL_DIFFERENCE = 3  # grey levels between thumbnails; a moved chess piece differs by far more
@@ -53,6 +54,7 @@ def audit(source: Source) -> dict[str, Any]:
             if record.leaked
         ],
         "problems": [problem.as_json() for problem in problems],
+        "share_a_video_with_train": sharing_a_video(source),
     }
 
 

@@ -1,14 +1,15 @@
 """Write a dataset for another trainer."""
 
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from augforge.data.destination import writing_to
 from augforge.data.names import safe_names
 from augforge.data.options import TaskName
+from augforge.data.problems import Problems
 from augforge.data.records import Record, Source
 from augforge.data.tasks import SHAPES, Tasks, for_task
 from augforge.data.tree import basename, stem
@@ -16,6 +17,7 @@ from augforge.data.videos import video_of, videos_in
 from augforge.data.writers.base import Writer
 from augforge.errors import UserError, plural
 from augforge.images import portable
+from augforge.interfaces.registry import Registry
 from augforge.progress import progress
 
 Reason = Literal["rejected", "not_annotated", "crowd", "no_shape", "leaked"]
@@ -37,6 +39,20 @@ class Exported:
     leaks_kept: int
     notes: list[str]
     task: TaskName
+
+
+class ExportedImage(NamedTuple):
+    split: str
+    number: int
+    stem: str
+    record: Record
+
+
+def exported_images(source: Source) -> list[ExportedImage]:
+    """Every image is numbered and named, written or not, so that predictions on any export can be traced back."""
+    places = [(split, *each) for split, records in source.splits.items() for each in enumerate(records, 1)]
+    names = safe_names(map(_name, records := source.records(), videos_in(source, records)))
+    return [ExportedImage(*place[:2], name, place[2]) for place, name in zip(places, names, strict=True)]
 
 
 def export(
@@ -74,11 +90,10 @@ def export(
 
     reasons = {record: reason_to_leave_out(record) for record in source.records()}
     left_out: Counter[Reason] = Counter(reason for reason in reasons.values() if reason)
-    chosen = [(split, record) for split, records in source.splits.items() for record in records if not reasons[record]]
+    chosen = [each for each in exported_images(source) if not reasons[each.record]]
     if not chosen:
         raise UserError("\n".join(["no image is left to export.", *describe_left_out(left_out)]))
-    chosen = [(split, replace(each, boxes=each.boxes and for_task(each.boxes, writer.task))) for split, each in chosen]
-    splits = _write(source, chosen, writer, folder)
+    splits = _write(chosen, writer, folder)
     return Exported(
         path=folder / writer.main_file,
         images={split: len(records) for split, records in splits.items()},
@@ -87,7 +102,7 @@ def export(
             for split, records in splits.items()
         },
         left_out=left_out,
-        leaks_kept=sum(record.leaked for _, record in chosen),
+        leaks_kept=sum(each.record.leaked for each in chosen),
         notes=[*notes, *writer.notes(splits)],
         task=writer.task,
     )
@@ -122,19 +137,17 @@ def describe_left_out(left_out: Counter[Reason]) -> list[str]:
     return [f"Left out {plural(left_out[key], 'image')} {words}." for key, words in REASONS.items() if left_out[key]]
 
 
-def _write(
-    source: Source, chosen: list[tuple[str, Record]], writer: Writer, folder: Path
-) -> dict[str, dict[str, Record]]:
+def _write(chosen: list[ExportedImage], writer: Writer, folder: Path) -> dict[str, dict[str, Record]]:
     """Returns each split's records, by the path that their image got."""
     splits: dict[str, dict[str, Record]] = {}
-    records = [record for _, record in chosen]
-    names = safe_names(map(_name, records, videos_in(source, records)))
+    writer.image_ids = numbers = dict[str, int]()
     with writing_to(folder) as destination, progress("Exporting", len(chosen)) as advance:
-        for (split, record), name in zip(chosen, names, strict=True):
+        for split, number, name, whole in chosen:
+            record = replace(whole, boxes=whole.boxes and for_task(whole.boxes, writer.task))
             data, suffix = portable(record.read())
             path = f"{writer.image_folder(split, record)}/{name}{suffix}"
             destination.write(path, data)
-            splits.setdefault(split, {})[path] = record
+            splits.setdefault(split, {})[path], numbers[path] = record, number
             advance(1)
         for path, content in writer.annotations(splits):
             destination.write(path, content.encode() if isinstance(content, str) else content)
@@ -149,3 +162,9 @@ def _name(record: Record, video: str | None) -> str:
         name = f"{video}_{name}"
     branch = record.provenance.branch if record.provenance else "original"
     return name if branch == "original" else f"{name}_{branch}"
+
+
+def export_records(splits: Mapping[str, Sequence[Record]], classes: Sequence[str], format: str, folder: Path) -> Path:
+    """Their boxes, in any installed format. Returns what to give a trainer."""
+    source = Source("the images", "", list(classes), {name: list(each) for name, each in splits.items()}, Problems())
+    return export(source, Registry().find("writer", format).build(), folder, drop_leaked=False, task="detect").path

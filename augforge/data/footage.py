@@ -84,6 +84,7 @@ def read_footage(name: str, every_s: float | None = None) -> Source:
         parts.append((place, outside_images(str(_cached_frames(video, every_s or EVERY_S)), None, 0)))
     records = [replace(record, id=f"{place}{record.id}") for place, part in parts for record in part.records()]
     footage = Source(name, "images", [], {"train": records}, Problems(), [part for _, part in parts])
+    footage.credits = parts[0][1].credits if has_images else []
     mark_groups(footage, None)
     return footage
 

@@ -29,6 +29,7 @@ def augforge_writers() -> dict[str, str]:
     return {
         "yolo": "augforge.data.writers.yolo:YoloWriter",
         "coco": "augforge.data.writers.coco:CocoWriter",
+        "rfdetr": "augforge.data.writers.coco:RfDetrWriter",
         "voc": "augforge.data.writers.voc:VocWriter",
         "imagefolder": "augforge.data.writers.imagefolder:ImageFolderWriter",
     }

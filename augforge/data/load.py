@@ -177,6 +177,7 @@ def _merge(source: Source, reading: Reading, splits: dict[str, list[Record]], na
         source.problems.note("extra_classes", Where(name), message)
     source.classes += unknown
     source.keep_alive.append(reading.keep_alive)
+    source.credits += reading.credits
     numbers = [source.classes.index(label) for label in reading.classes]
     if numbers != list(range(len(numbers))):
         for record in (record for records in splits.values() for record in records):

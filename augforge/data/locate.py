@@ -1,12 +1,15 @@
 """From what the user typed to a reading of that dataset."""
 
+import json
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from augforge.data.archive import ARCHIVE_SUFFIX, unpack
 from augforge.data.class_names import unify_spellings
+from augforge.data.credit import credit_in_files
 from augforge.data.options import DatasetOptions
 from augforge.data.own_output import holds_its_own_source
 from augforge.data.problems import Problems
@@ -19,6 +22,7 @@ from augforge.interfaces.local import Local
 from augforge.interfaces.registry import Registry
 
 DEMO = "demo"
+HUB_PAGES = "https://huggingface.co/datasets"
 FILE_SUFFIXES = (".yaml", ".yml", ".json", ".csv", ".parquet")
 
 
@@ -61,9 +65,18 @@ def _read(
     elif not path.exists():
         if options.download or not _could_be_on_hub(name):
             raise UserError(_missing(path, options.download))
-        return "huggingface", huggingface.read_hub(name, options, problems)
+        reading = huggingface.read_hub(name, options, problems)
+        return "huggingface", replace(reading, credits=[{"name": name, "url": f"{HUB_PAGES}/{name}"}])
     elif is_run(path) and not holds_its_own_source(path):
-        path, name = path / "dataset", f"{name}/dataset"
+        inherited = json.loads((path / "run.json").read_bytes()).get("credits", [])
+        chosen, reading = _read_files(path / "dataset", f"{name}/dataset", options, problems, labels, plugins)
+        return chosen, replace(reading, credits=inherited)
+    return _read_files(path, name, options, problems, labels, plugins)
+
+
+def _read_files(
+    path: Path, name: str, options: DatasetOptions, problems: Problems, labels: bool, plugins: Sequence[Local]
+) -> tuple[str, Reading]:
     if path.is_dir():
         tree = Tree(path, name, options.annotations)
     elif ARCHIVE_SUFFIX.search(name):
@@ -72,14 +85,23 @@ def _read(
         tree, reading = yolo.read_named_yaml(path, options, problems)
         if labels:
             choice.check_unread(tree, "yolo", reading, problems)
-        return "yolo", reading
+        return "yolo", _credited(reading, tree, path.absolute().parent.name)
     else:
         raise UserError(
             f"{name}: expected a folder, a .zip, a .tar or a data.yaml. Give the folder that holds the dataset."
         )
     if not labels and not huggingface.detect(tree):
-        return "images", folders.read_images(tree, options, problems)
-    return choice.read(tree, options, problems, Registry(plugins))
+        chosen, reading = "images", folders.read_images(tree, options, problems)
+    else:
+        chosen, reading = choice.read(tree, options, problems, Registry(plugins))
+    return chosen, _credited(reading, tree, path.absolute().name)
+
+
+def _credited(reading: Reading, tree: Tree, name: str) -> Reading:
+    """`name` has no folders, since a card gets published."""
+    stated = (reading.credits or [{}])[0] | credit_in_files(tree)
+    reading.credits = [{"name": name, **stated}]
+    return reading
 
 
 def _could_be_on_hub(name: str) -> bool:

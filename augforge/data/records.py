@@ -97,6 +97,7 @@ class Reading:
     skeleton: Skeleton | None = None  # gives the keypoints their order, where the files state one
     task: str | None = None
     point_size: float | None = None
+    credits: list[dict[str, str]] = field(default_factory=list)  # see credit.py
 
 
 @dataclass(slots=True, eq=False)
@@ -183,6 +184,7 @@ class Source:
     splits: dict[str, list[Record]]
     problems: Problems
     keep_alive: list[object] = field(default_factory=list)
+    credits: list[dict[str, str]] = field(default_factory=list)
 
     def records(self) -> list[Record]:
         return [record for records in self.splits.values() for record in records]

@@ -34,7 +34,7 @@ def image_set(name: str) -> Source:
         raise UserError(f"{name}: no images were found in it.")
     splits = validate(reading, problems, name)
     problems.raise_errors("Fix or remove them.")
-    return Source(name, chosen, [], splits, problems, [reading.keep_alive])
+    return Source(name, chosen, [], splits, problems, [reading.keep_alive], reading.credits)
 
 
 def _in_annotated_splits(entries: list[Entry], path: str, split: str | None) -> list[Entry]:

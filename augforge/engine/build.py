@@ -87,6 +87,7 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], reviewable:
         "fingerprints": origin | {"dataset": fingerprint(files, source_files), "held_out": held_out},
         "source": {"name": source.name, "format": source.format}
         | ({"pasted": True} if any(each.other_parents for each in source.records()) else {}),
+        "credits": list({str(each): each for data in read for each in data.credits}.values()),
         "classes": source.classes,
         "has_boxes": source.has_boxes,
         "has_labels": source.has_labels,

@@ -5,6 +5,7 @@ from typing import Any
 
 from safetensors.numpy import load_file
 
+from augforge.boxes import OPTIONAL_FIELDS
 from augforge.engine.fit_folder import STATE_FILE
 from augforge.engine.validation import validated
 from augforge.interfaces.augmenter import BatchTransform, Sampler
@@ -17,6 +18,8 @@ def ready(step: Step, classes: Sequence[str], device: str) -> Any:
     """The step's augmenter, with its fit loaded if it has one."""
     augmenter = step.build()
     assign(augmenter, classes, device if augmenter.uses_device else "cpu")
+    if augmenter.mixes:  # another image's boxes may have fields that this one's lack
+        augmenter.adds_fields = tuple(OPTIONAL_FIELDS)
     if step.fit:
         augmenter.load(load_file(step.fit / STATE_FILE))
     return augmenter

@@ -12,6 +12,7 @@ from augforge.engine.calling import ready
 from augforge.engine.fit_folder import adopt_fit, content_of, kept_fit, seen_by
 from augforge.engine.fit_task import Fit, blaming
 from augforge.engine.image_sets import ImageSets
+from augforge.engine.mixing import with_others
 from augforge.engine.plan import settings_for
 from augforge.engine.reviewed_source import NOT_REVIEWED, Reviewed
 from augforge.errors import MissingExtra, OptionError, Place, suggest
@@ -43,6 +44,8 @@ class Fitter:
         self.reviewed = reviewed
         self.sources = BranchSources(recipe, source, held_out, reviewed.frames)
         self.training = self.sources.training
+        self.trusted = [record for record in self.training if record not in reviewed.rejected]
+        self.recipe = replace(recipe, branches=tuple(with_others(b, self.trusted, recipe.seed) for b in recipe.branches))
         self.outside: dict[ImageSet, Source] = {}
         self.done: dict[Place, Step] = {}  # the steps that have their fits
         # Asking for the device loads torch, which a recipe without such a step is spared.
@@ -141,8 +144,7 @@ class Fitter:
         starts = self.sources.by_branch()
         own = {each.name: starts[each.name] for each in (before, *branches.values()) if each.source or each.share}
         # A rejected image's labels are not to be trusted. Its pixels are no reason to train a GAN again.
-        distrusted = self.reviewed.rejected if step.build().reads_labels() else ()
-        training = [record for record in self.training if record not in distrusted]
+        training = self.trusted if step.build().reads_labels() else self.training
         return Fit(step, before, ImageSets(training, settings, outside, branches, own), self.recipe.document)
 
     def _entry(self, fit: Fit) -> CacheEntry:

@@ -13,7 +13,7 @@ from typing import Any
 from augforge.data.lock import lock_within
 from augforge.data.names import safe_names
 from augforge.data.tree import RUN_MARK
-from augforge.engine.card import MARK, card
+from augforge.engine.card import MARK, read_card, with_facts, with_files, write_card
 from augforge.engine.fit_folder import NAME_DIGITS, is_intact
 from augforge.engine.table import FORMAT_VERSION
 from augforge.errors import UserError
@@ -124,10 +124,8 @@ class RunFolder:
             link_or_copy(self.shards / path.name, path)
         earlier = read_manifest(self.path)
         same = earlier and earlier["fingerprints"]["dataset"] == manifest["fingerprints"]["dataset"]
-        readme = staging / "README.md"
-        text = readme.read_bytes().decode(errors="surrogateescape") if readme.is_file() else None
-        readme.unlink(missing_ok=True)  # it is a hard link to the current one
-        readme.write_bytes(card(manifest, text, earlier).encode(errors="surrogateescape"))
+        files = {split: [f"data/{Path(file).name}" for file in each] for split, each in manifest["files"].items()}
+        write_card(staging / "README.md", with_facts(with_files(read_card(staging / "README.md"), files), ""))
         if not same:
             for name in ("checks.json", REPORT):
                 (self.path / name).unlink(missing_ok=True)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from augforge.batching import Batcher, lacks_memory, prefetch
 from augforge.data.records import Record
 from augforge.engine.box_filter import FilterResult, filter_boxes
 from augforge.engine.calling import call, ready
+from augforge.engine.mixing import Others
 from augforge.errors import AugforgeError, UserError, storage_trouble
 from augforge.geometry.keypoints import UnknownFlipPairs
 from augforge.images import decode
@@ -77,6 +79,7 @@ class Pipeline:
         batch_pixels = CPU_BATCH_PIXELS if settings.device == "cpu" else GPU_BATCH_PIXELS
         self.batch_pixels = batch_pixels if branch.uses_device else 0
         self.batchers = [Batcher() for _ in branch.steps]
+        self.others = [Others(step.others) if step.plugin.mixes else None for step in branch.steps]
 
     def depth(self, work: Sequence[tuple[Record, range]]) -> int:
         """How many images to decode or encode while a GPU works: a batch. On a CPU, the cores are busy already."""
@@ -97,6 +100,10 @@ class Pipeline:
                     yield from self._finish(batch)
                     batch, pixels = [], 0
         yield from self._finish(batch)
+
+    def run_on(self, sample: Sample, copy: int) -> Output:
+        """For a source that is decoded already. Its name stands for its record's."""
+        return self._finish([Output(Record(sample.name, "", "", 0, 0, None, None), copy, b"", sample, sample)])[0]
 
     def _source(self, record: Record) -> tuple[bytes, Sample]:
         if self.branch.sampled:
@@ -141,11 +148,12 @@ class Pipeline:
             self._apply(index, group)
 
     def _apply(self, index: int, group: list[tuple[Output, int]]) -> None:
-        step, augmenter = self.branch.steps[index], self.augmenters[index]
+        step, augmenter, others = self.branch.steps[index], self.augmenters[index], self.others[index]
 
         def drawn(part: Sequence[tuple[Output, int]]) -> Iterator[tuple[Sample, Draw]]:
             # A batch may be tried again, so it gets draws and boxes of its own.
-            samples, draws = [output.sample for output, _ in part], [Draw(seed) for _, seed in part]
+            samples = [output.sample for output, _ in part]
+            draws = [Draw(seed, partial(others.choose, output.record.id) if others else None) for output, seed in part]
             if len(part) > 1:
                 samples = [each.with_boxes(each.boxes and each.boxes.copy()) for each in samples]
             return zip(call(augmenter, samples, draws), draws, strict=True)

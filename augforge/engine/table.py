@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from augforge.boxes import OPTIONAL_FIELDS, Boxes
@@ -23,15 +22,12 @@ def boxes_of(objects: Mapping[str, Any] | None) -> Boxes | None:
     """A row's `objects` as Boxes. A field that none of its boxes has is left out."""
     if objects is None:
         return None
-    xywh = np.reshape(objects["bbox"], (-1, 4))
     optional: dict[str, Any] = {
         field: [OPTIONAL_FIELDS[field] if value is None else value for value in objects[name]]
         for field, (name, _) in OBJECT_COLUMNS.items()
         if any(value is not None and value is not False for value in objects.get(name) or ())
     }
-    return Boxes(
-        np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]), objects["category"], **optional, **shape_fields(objects)
-    )
+    return Boxes.from_xywh(objects["bbox"], objects["category"], **optional, **shape_fields(objects))
 
 
 @dataclass(frozen=True)

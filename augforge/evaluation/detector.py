@@ -1,15 +1,18 @@
 """The base class for detectors."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 
+from augforge.batching import Batcher
 from augforge.boxes import Boxes
 from augforge.data.records import Record
 from augforge.interfaces.options import Plugin
+
+BATCH = 16
 
 
 class Detector(Plugin, ABC):
@@ -18,6 +21,8 @@ class Detector(Plugin, ABC):
     plugin_kind = "detector"
     #: Whether `fit` ignores crowd regions. If not, it is not given the images that have one.
     handles_crowd: ClassVar[bool] = False
+    #: What the verdict should say, if augforge cannot vouch that the arms are trained equally.
+    caveat: ClassVar[str] = ""
     #: How many processes `fit` can keep busy as a teacher, and how many it may.
     fit_processes: ClassVar[int] = 1
     processes: int = 1
@@ -51,6 +56,10 @@ class Detector(Plugin, ABC):
     @abstractmethod
     def predict(self, images: Sequence[np.ndarray]) -> Sequence[Boxes]:
         """For each RGB uint8 image, boxes in its own pixels, with `scores`. Keep the faint ones: mAP needs them."""
+
+    def predict_all(self, images: Iterable[np.ndarray]) -> Iterable[Boxes]:
+        """What a check calls, with a whole split. Define it if each call to `predict` has a slow start."""
+        return Batcher(BATCH).map(self.predict, images)
 
     def can_train_on(self, boxes: Boxes | None) -> bool:
         return boxes is not None and (self.handles_crowd or not boxes.has_crowd)

@@ -71,6 +71,7 @@ def verdict_summary(result: Mapping[str, Any]) -> list[str]:
     seeds = plural(len(result["seeds"]["baseline"]), "seed")
     widened = f" Intervals allow for {len(arms)} comparisons." if len(arms) > 1 else ""
     lines.append(f"{seeds}, scored on {plural(held_out['images'], 'real image')} ({result['split']}).{widened}")
+    lines += [result["caveat"]] if "caveat" in result else []
     if held_out["leaked"]:
         scores = ", ".join(f"{name} {score:.3f}" for name, score in result["supplied_split"].items())
         lines.append(f"With the {held_out['leaked']:,} leaked images that were left out: {scores}.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from augforge.batching import Batcher, prefetch
+from augforge.batching import prefetch
 from augforge.boxes import Boxes
 from augforge.cache import cache_dir
 from augforge.code_digest import module_digest, plugin_digest, version_of
@@ -16,7 +16,7 @@ from augforge.data.records import Record
 from augforge.engine.calling import assign
 from augforge.engine.validation import check_boxes
 from augforge.errors import plural
-from augforge.evaluation.detector import Detector
+from augforge.evaluation.detector import BATCH, Detector
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor
 from augforge.images import decode
@@ -24,16 +24,18 @@ from augforge.progress import say
 from augforge.seeds import fingerprint
 
 KIND = "yolo"  # of cache entry, whichever the detector
-BATCH = 16
 MAX_CORES_ON_GPU = 9  # one drives it, and the others load batches
 DETECTIONS_FILE = "detections.npy"
 
 
 def predict_checked(detector: Detector, images: Sequence[np.ndarray]) -> list[Boxes]:
     """Its predictions, most confident first. Raises ValueError for any that cannot be used."""
-    found = list(detector.predict(images))
-    if len(found) != len(images):
-        raise ValueError(f"predict must return one Boxes for each of the {len(images)} images, not {len(found)}")
+    return _checked(detector, list(detector.predict(images)), len(images))
+
+
+def _checked(detector: Detector, found: list[Boxes], count: int) -> list[Boxes]:
+    if len(found) != count:
+        raise ValueError(f"predict must return one Boxes for each of the {count} images, not {len(found)}")
     for boxes in found:
         check_boxes(boxes, len(detector.classes))
         if not np.isfinite(boxes.column("scores")).all():
@@ -115,9 +117,10 @@ def _fit(training: DetectorTraining, cores: int, folder: Path, device: str) -> N
 def _detect(detector: Detector, trained: Path, records: Sequence[Record], folder: Path, device: str) -> None:
     (detector := _on_device(detector, device)).load(trained)
     images = prefetch(lambda record: decode(record.read()), records, BATCH * (device != "cpu"))
+    found = _checked(detector, list(detector.predict_all(images)), len(records))
     rows = [
         np.column_stack([np.full(len(boxes), index), boxes.xyxy, boxes.column("scores"), boxes.labels])
-        for index, boxes in enumerate(Batcher(BATCH).map(partial(predict_checked, detector), images))
+        for index, boxes in enumerate(found)
     ]
     np.save(folder / DETECTIONS_FILE, np.concatenate([np.empty((0, 7)), *rows]))
 

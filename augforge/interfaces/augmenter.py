@@ -21,6 +21,11 @@ class Augmenter(Plugin):
     uses_device: ClassVar[bool] = False
     #: Whether it must stay out of the user's process, because its libraries change global state.
     isolated: ClassVar[bool] = False
+    #: Whether it calls `draw.other_sample`. Its outputs then depend on the other training images too.
+    mixes: ClassVar[bool] = False
+    #: Whether it suits a data loader. If not, or if it is isolated,
+    #: `augforge.transform` serves its branch from a built run.
+    on_the_fly: ClassVar[bool] = True
     #: The optional fields of Boxes that it adds, such as "scores". The run gets a column for each.
     #: A step that copies objects from its fit sets the fields that those have on the instance, in `load`.
     adds_fields: tuple[str, ...] = ()

@@ -1,21 +1,25 @@
 """The random choices for one step of one output."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from augforge.sample import Sample
+
 MAX_TRACED_VALUES = 32
 GENTLER = "Make its steps gentler."
 OUTSIDE = "outside:"  # before the name of a parent that is not in the data
+
+Chooser = Callable[[Sample, np.random.Generator], Sample | None]
 
 
 class Draw:
     """Take all randomness from `rng`, or from a generator seeded with `seed`, never from global state."""
 
-    def __init__(self, seed: int) -> None:
-        self.seed = seed
+    def __init__(self, seed: int, others: Chooser | None = None) -> None:
+        self.seed, self._others = seed, others
         self.rng = np.random.default_rng(seed)
         self.drawn: list[dict[str, Any]] = []
         self.parents: list[str] = []
@@ -38,6 +42,17 @@ class Draw:
         """
         self.drawn.append(_plain(parameters))
         self.parents += parents_in(parameters)
+
+    def other_sample(self, like: Sample) -> Sample | None:
+        """Another training image to mix with this one, which becomes a parent of the output. Set `mixes` on the class.
+
+        It is annotated as this one is, and has its label, so that the mix is rightly labelled. None if there is none.
+        """
+        if not self._others:
+            raise ValueError("it asked for another sample, so its class must say mixes = True")
+        if other := self._others(like, self.rng):
+            self.record(from_image=other.name)
+        return other
 
     def reject(self, reason: str, remedy: str = GENTLER) -> None:
         """Discard this output. The engine counts it, and draws the whole branch again a bounded number of times.

@@ -3,6 +3,8 @@
 import re
 import sys
 import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 
@@ -11,7 +13,19 @@ import cloudpickle
 from augforge.errors import UserError
 from augforge.seeds import digest
 
-Local = type | str | Path
+
+@dataclass(frozen=True)
+class Script:
+    """The user's own training program, for the `command` detector."""
+
+    path: Path
+
+
+Local = type | str | Path | Script
+
+
+def with_script(plugins: Sequence[Local], script: str | Path | None) -> list[Local]:
+    return [*plugins, *([Script(Path(script))] if script else [])]
 
 
 def name_of(plugin: type) -> str:

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, WrapValidator, model_validator
@@ -61,6 +62,8 @@ class Plugin:
     #: Its name in recipes, and the detectors that `detector_options` asked for. Both are set after __init__.
     plugin_name: str = ""
     detectors: Mapping[str, Any] = {}
+    #: What `--script` named, which no recipe can. It is set after __init__.
+    script: Path | None = None
 
     def __init__(self, options: Any) -> None:
         """Runs before any work starts, and again in each worker. Raise OptionError for a bad option."""

@@ -12,7 +12,7 @@ import pluggy
 
 from augforge.errors import OptionError, UserError, suggest
 from augforge.interfaces import hooks
-from augforge.interfaces.local import Local, load_file, name_of
+from augforge.interfaces.local import Local, Script, load_file, name_of
 from augforge.interfaces.options import Plugin
 
 LOCAL = "local"
@@ -65,7 +65,8 @@ class Registry:
             except Exception as error:
                 cause = error if isinstance(error, UserError) else repr(error)
                 self.broken.append(f"plugin {distribution} {version} ({entry.value}) is broken: {cause}")
-        given = [spec for each in local for spec in _local(each)]
+        self.script = next((each.path.expanduser().absolute() for each in local if isinstance(each, Script)), None)
+        given = [spec for each in local if not isinstance(each, Script) for spec in _local(each)]
         # A local plugin overrides an installed one of the same kind and name.
         taken = {(spec.kind, spec.name) for spec in given}
         self.specs = [spec for spec in self.specs if (spec.kind, spec.name) not in taken] + given
@@ -125,7 +126,7 @@ def _registered_specs(module: object, distribution: str, version: str) -> list[P
     ]
 
 
-def _local(given: Local) -> list[PluginSpec]:
+def _local(given: type | str | Path) -> list[PluginSpec]:
     """The plugins that a file's hooks register or, without hooks, each plugin class under its own name."""
     if isinstance(given, type):
         origin, classes, specs = given.__name__, [given], []

@@ -1,8 +1,6 @@
 """Feature vectors of pictures, each computed once and kept in the cache."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -10,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from augforge.batching import Batcher, prefetch
-from augforge.cache import cache_dir
 from augforge.code_digest import module_digest
 from augforge.images import decode
 from augforge.pretrained.fid_weights import fid_weights
 from augforge.pretrained.hub import hub_weights
 from augforge.pretrained.networks import MOBILENET
 from augforge.progress import progress
+from augforge.result_store import ResultStore
 from augforge.seeds import digest, fingerprint
 
 FeatureName = Literal["inception-tv", "inception-fid", "dinov2", "mobilenet"]
@@ -43,47 +41,31 @@ class Features:
         self.weights = feature_weights(name)
         self.batcher = Batcher(CPU_BATCH if device == "cpu" else GPU_BATCH)
         key = fingerprint(digest(self.weights.read_bytes()), module_digest(__name__))
-        self.store = cache_dir("features") / f"{name}-{key}.sqlite"
+        self.store = ResultStore(f"{name}-{key}")
 
     def of(self, images: Iterable[bytes], count: int, what: str) -> np.ndarray:
         """(count, D) features of encoded images."""
         keys: list[str] = []
         known: dict[str, bytes] = {}
-        with closing(self._opened()) as store, progress(f"Features of {what}", count) as advance:
+        with progress(f"Features of {what}", count) as advance:
 
             def missing() -> Iterator[tuple[str, bytes, Any]]:
                 for data in images:
                     keys.append(key := digest(data))
                     if key not in known:
-                        rows = store.execute("SELECT vector FROM features WHERE key = ?", [key]).fetchall()
-                        known[key] = rows[0][0] if rows else b""
-                        if not rows:
+                        known[key] = self.store.get(key) or b""
+                        if not known[key]:
                             yield key, data, self._network  # built in this thread, and only if it is needed
                     advance(1)
 
             def computed(batch: list[tuple[str, Any]]) -> Iterable[tuple[str, bytes]]:
                 new, prepared = zip(*batch, strict=True)
                 made = list(zip(new, map(np.ndarray.tobytes, self._forward(prepared)), strict=True))
-                with store:
-                    store.executemany("INSERT OR REPLACE INTO features VALUES (?, ?)", made)
+                self.store.put(made)
                 return made
 
             known.update(self.batcher.map(computed, prefetch(_prepared, missing(), GPU_BATCH * (self.device != "cpu"))))
         return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
-
-    def _opened(self) -> sqlite3.Connection:
-        """SQLite notices a truncated file at its first read, and the store then starts again."""
-        store = sqlite3.connect(self.store, timeout=600)
-        try:
-            store.execute("PRAGMA synchronous = OFF")
-            store.execute("CREATE TABLE IF NOT EXISTS features (key TEXT PRIMARY KEY, vector BLOB)")
-        except sqlite3.DatabaseError as error:
-            store.close()
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-                raise
-            self.store.unlink(missing_ok=True)
-            return self._opened()
-        return store
 
     @cached_property
     def _network(self) -> Any:

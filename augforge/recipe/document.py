@@ -1,6 +1,7 @@
 """A recipe's text: parsed, changed by `--set`, and able to say on which line a value stands."""
 
 import copy
+import io
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -126,3 +127,11 @@ def _unshared(content: Mapping[Any, Any], name: str) -> dict[str, Any]:
         return str(value) if isinstance(value, Path) else copy.copy(value)
 
     return dict(visit(content, 0))
+
+
+def as_yaml(recipe: Mapping[str, Any]) -> str:
+    writer, text = YAML(typ="safe", pure=True), io.StringIO()
+    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
+    writer.indent(sequence=4, offset=2)
+    writer.dump(recipe, text)
+    return text.getvalue()

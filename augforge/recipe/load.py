@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib import resources
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from augforge.code_digest import plugin_digest
 from augforge.data.options import DataOptions
 from augforge.errors import OptionError, Place, UserError, suggest
 from augforge.interfaces.augmenter import Sampler
-from augforge.interfaces.local import Local
+from augforge.interfaces.local import Local, Script
 from augforge.interfaces.options import named_item
 from augforge.interfaces.registry import PluginSpec, Registry
 from augforge.recipe.document import Document
@@ -24,6 +25,7 @@ RecipeLike = str | Path | Mapping[str, Any]
 
 # An override for work that needs none of a recipe's augmenters, which then need not be installed.
 NO_BRANCHES = "branches={original: {}}"
+SCRIPT_DETECTOR = "command"  # `--script` alone makes it the only check
 
 
 class Faults:
@@ -148,12 +150,17 @@ def load_recipe(
             if check.name in [earlier.name for earlier in checks[:index]]:
                 raise OptionError(f'the check "{check.name}" is listed twice. Keep one.')
     faults.raise_any()
+    named = (each.name for step in (*checks, *chain(*(b.steps for b in branches))) for each in step.with_detectors())
+    if registry.script and SCRIPT_DETECTOR not in named:
+        checks = _steps([{"detection": {"detector": SCRIPT_DETECTOR}}], "check", ("checks",), registry, faults)
     options = schema.data if data is None else schema.data.at(str(data))
     if schema.on_error == "skip":
         options = options.model_copy(update={"on_error": "skip"})
     name = file.stem if file else "recipe"
     flags = [("--data", data)] if data else []
-    flags += [("--set", each) for each in overrides] + [("--plugin", each) for each in plugins if not callable(each)]
+    flags += [("--set", each) for each in overrides]
+    flags += [("--plugin", each) for each in plugins if isinstance(each, str | Path)]
+    flags += [("--script", each.path) for each in plugins if isinstance(each, Script)]
     return Recipe(
         name,
         file,
@@ -207,4 +214,4 @@ def configured(spec: PluginSpec, options: dict[str, Any], at: Place, registry: R
             found = registry.find("detector", name)
             with faults.at(inner := (*at, option, name)):
                 detectors[option] = configured(found, given, inner, registry, faults)
-    return replace(step, detectors=detectors)
+    return replace(step, detectors=detectors, script=registry.script)

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from augforge.code_digest import version_of
+from augforge.data.records import Record
 from augforge.errors import Place
 from augforge.interfaces.augmenter import Sampler
 from augforge.interfaces.training import Trainable
 from augforge.recipe.schema import SourceOptions
+from augforge.seeds import fingerprint
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,12 @@ class Step:
     detectors: Mapping[str, "Step"] = field(default_factory=dict)
     fit: Path | None = None
     fit_content: str = ""
+    others: tuple[Record, ...] = ()  # for a step that mixes
+    script: Path | None = None
 
     def build(self) -> Any:
         plugin = self.plugin(self.plugin.Options.model_validate(self.options))
-        plugin.plugin_name = self.name
+        plugin.plugin_name, plugin.script = self.name, self.script
         if self.detectors:
             plugin.detectors = {option: step.build() for option, step in self.detectors.items()}
         return plugin
@@ -51,7 +55,8 @@ class Step:
 
     def identity(self) -> list[object]:
         """All about it that its outputs depend on."""
-        return [self.resolved(), self.versions(), self.code_digests(), self.fit_content]
+        others = [[record.id, *record.labelled_image()] for record in self.others]
+        return [self.resolved(), self.versions(), self.code_digests(), self.fit_content, fingerprint(others)]
 
     def code_digests(self) -> list[str]:
         return [step.code for step in self.with_detectors()]

@@ -8,6 +8,8 @@ def augforge_augmenters() -> dict[str, str]:
     return {
         "filter": "augforge.steps.filter:Filter",
         "images": "augforge.steps.images:Images",
+        "mixup": "augforge.steps.mixing:Mixup",
+        "mosaic": "augforge.steps.mixing:Mosaic",
         "pseudo_label": "augforge.steps.pseudo_label.step:PseudoLabel",
     }
 

@@ -48,6 +48,7 @@ class Filter(Trainable, Transform):
     Options = FilterOptions
     libraries = ("torch", "timm")
     uses_device = True
+    on_the_fly = False
     inputs_wanted = 256
     example = {"keep": 0.5}
 

@@ -6,23 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import (
-    Boxes,
-    Draw,
-    ImageSet,
-    OptionError,
-    Options,
-    Sample,
-    Sampler,
-    Trainable,
-    Training,
-    array_text,
-    decode,
-    encode,
-    text_array,
-)
-
-MAX_BYTES = 500_000_000  # every worker holds them all
+from augforge.plugin import Boxes, Draw, ImageSet, Options, Sample, Sampler, StoredImages, Trainable, Training
 
 
 class ImagesOptions(Options):
@@ -51,24 +35,15 @@ class Images(Trainable, Sampler):
         return False
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
-        """Store the images themselves as the fit, so that the run keeps them and the leak checks cover them."""
-        files, names, ends = bytearray(), list[str](), [0]
-        for sample in training.image_sets["outside"]:
-            files += encode(sample.image, lossless=False)
-            if len(files) > MAX_BYTES:
-                raise OptionError(f"they hold more than {MAX_BYTES // 10**6} MB. Set `limit` to {len(names)} or less.")
-            names.append(sample.name)
-            ends.append(len(files))
-        return {"files": np.frombuffer(files, np.uint8), "ends": np.array(ends), "names": text_array(names)}
+        return StoredImages.pack(training.image_sets["outside"])
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
-        self.files, self.ends, self.names = state["files"], state["ends"], array_text(state["names"])
+        self.stored = StoredImages(state)
 
     def sample(self, draws: Sequence[Draw]) -> list[Sample]:
         samples = []
         for draw in draws:
-            index = draw.rng.integers(len(self.names))
-            draw.record(outside_image=self.names[index])
-            image = decode(self.files[self.ends[index] : self.ends[index + 1]].tobytes()).copy()
-            samples.append(Sample(image, boxes=Boxes([], []) if self.options.empty else None))
+            index = int(draw.rng.integers(len(self.stored.names)))
+            draw.record(outside_image=self.stored.names[index])
+            samples.append(Sample(self.stored.image(index), boxes=Boxes([], []) if self.options.empty else None))
         return samples

@@ -15,10 +15,10 @@ from augforge.engine.box_filter import FULLY_VISIBLE
 from augforge.engine.calling import call
 from augforge.engine.fit_folder import STATE_FILE
 from augforge.errors import UserError
-from augforge.plugin import Draw, run_isolated
+from augforge.plugin import run_isolated
 from augforge.sample import Sample
 from augforge.testing.scenes import BOXES, CLASSES, WIDTH, odd_sizes, painted, trace_of
-from augforge.testing.subject import Subject, alike, outputs, outputs_of_step
+from augforge.testing.subject import Subject, alike, draw_of, outputs, outputs_of_step
 
 SEEDS = range(8)
 # Like a fit's training images, and then new ones without annotations, for the steps that label or filter those.
@@ -165,7 +165,7 @@ class Sourced(Cases):
     def test_the_input_is_not_modified(self) -> None:
         augmenter = self.subject.fresh()
         for seed in SEEDS:
-            call(augmenter, [given := painted(seed)], [Draw(seed)])
+            call(augmenter, [given := painted(seed)], [draw_of(seed)])
             if not alike(given, painted(seed)):
                 self.subject.fail("input", "it wrote into its input. Copy first.", before=painted(seed), after=given)
 

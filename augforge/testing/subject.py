@@ -73,9 +73,17 @@ class Output(Sample):
     rejected: bool = False
 
 
+def draw_of(seed: int) -> Draw:
+    def other(like: Sample, rng: np.random.Generator) -> Sample | None:
+        scene = replace(painted(200 + int(rng.integers(8))), label=like.label, name="other")
+        return None if like.boxes is None else scene
+
+    return Draw(seed, other)
+
+
 def outputs(augmenter: Any, samples: Sequence[Sample], seeds: Sequence[int]) -> list[Sample]:
     """One call on copies of the samples, as one batch."""
-    made = call(augmenter, [each.copy() for each in samples], draws := list(map(Draw, seeds)))
+    made = call(augmenter, [each.copy() for each in samples], draws := list(map(draw_of, seeds)))
     return [
         Output(**{field.name: getattr(each, field.name) for field in fields(Sample)}, rejected=bool(draw.rejection))
         for each, draw in zip(made, draws, strict=True)

@@ -10,6 +10,7 @@ from PIL import Image
 from augforge.cache import cache_dir
 from augforge.data.records import Record
 from augforge.engine.frames import ORIGINALS, frame_rows
+from augforge.engine.mixing import with_others
 from augforge.engine.pipeline import Settings
 from augforge.engine.run import StoredRun
 from augforge.errors import UserError
@@ -35,8 +36,10 @@ def preview_rows(run: StoredRun, name: str, ids: Sequence[str]) -> Image.Image:
     steps = tuple(replace(step, fit=fits.get(dotted(step.at))) for step in branch.steps)
     with tempfile.TemporaryDirectory(dir=cache_dir("tmp")) as folder, LocalExecutor("cpu") as executor:
         settings = Settings(recipe.seed, tuple(run.classes), recipe.boxes)
-        records = _records(RunDataset(run, Path(folder)), ids)
-        return draw_sheet([(records, [replace(branch, steps=steps, source=None)])], settings, executor, across=2)
+        dataset, branch = RunDataset(run, Path(folder)), replace(branch, steps=steps, source=None)
+        if any(step.plugin.mixes for step in steps):
+            branch = with_others(branch, dataset.sources, recipe.seed)
+        return draw_sheet([(_records(dataset, ids), [branch])], settings, executor, across=2)
 
 
 def _records(dataset: RunDataset, ids: Sequence[str]) -> list[Record]:

@@ -12,7 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from augforge.plugin import Boxes, Draw, OptionError, Place, UserError, suggest
+from augforge.plugin import Boxes, Draw, ImageSet, OptionError, Place, StoredImages, UserError, suggest
 from augforge_albumentations.library import A
 from augforge_albumentations.shifts import glass_blur_shift, may_shift, morphology_shift, motion_blur_shift
 
@@ -30,8 +30,10 @@ class Leaf:
 
     available_keys = frozenset({"image"})
 
-    def __init__(self, transform: Any, arguments: dict[str, Any], at: Place) -> None:
+    def __init__(self, transform: Any, arguments: dict[str, Any], at: Place, references: ImageSet | None = None) -> None:
         self.transform = transform
+        self.references = references
+        self.stored: StoredImages | None = None  # those images, once the fit is loaded
         self.name = type(transform).__name__
         self.p = transform.p
         self.at = at
@@ -67,7 +69,11 @@ class Leaf:
         classes: Sequence[str] = (),
         force_apply: bool = False,
     ) -> dict[str, Any]:
-        targets = {"image": image}
+        targets: dict[str, Any] = {"image": image}
+        chosen = {}
+        if self.stored:
+            index = self.transform.py_random.randrange(len(self.stored.names))
+            targets[self.transform.metadata_key], chosen["reference"] = [self.stored.image(index)], self.stored.names[index]
         if isinstance(self.transform, BOX_READERS):
             targets["bboxes"] = _normalised_rows(self._boxes_to_read(boxes or Boxes([], []), classes), image)
         try:
@@ -90,7 +96,7 @@ class Leaf:
             shown = {key: drawn[key] for key in drawn if key not in NOT_DRAWN}
             if "matrix" in drawn:  # the library keeps no angle, and nobody can filter on a matrix
                 shown["degrees"] = math.degrees(math.atan2(drawn["matrix"][0][1], drawn["matrix"][0][0]))
-            draw.record(transform=self.name, **shown)
+            draw.record(transform=self.name, **shown, **chosen)
         if boxes and drawn and not self.moves_nothing:
             boxes = self._moved_boxes(boxes, drawn, image, result)
         return {"image": result, "boxes": boxes, "draw": draw, "classes": classes}

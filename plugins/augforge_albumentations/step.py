@@ -1,13 +1,18 @@
 """The `albumentations` step."""
 
 import random
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import cv2
+import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Draw, Options, Sample, Transform
+from augforge.plugin import Draw, ImageSet, Options, Sample, StoredImages, Trainable, Training, Transform
 from augforge_albumentations.tree import Tree
+
+REFERENCE_SIDE = 256  # px; only a reference's colours and coarse shading are used
 
 
 class AlbumentationsOptions(Options):
@@ -15,16 +20,39 @@ class AlbumentationsOptions(Options):
     """Transforms by name, in order, each with Albumentations' own arguments."""
 
 
-class Albumentations(Transform):
+class Albumentations(Trainable, Transform):
     """Any Albumentations transform by name, OneOf and SomeOf included."""
 
     Options = AlbumentationsOptions
     libraries = ("albumentations", "albucore")
+    keeps_names = True
     example = {"transforms": [{"HorizontalFlip": {"p": 0.5}}, {"Affine": {"rotate": [-15, 15], "p": 1}}]}
 
     def __init__(self, options: AlbumentationsOptions) -> None:
         super().__init__(options)
         self.tree = Tree(options.transforms)
+        referring = (leaf for leaf in self.tree.leaves if leaf.references)
+        self.referring = {f"{leaf.name} reference {number}": leaf for number, leaf in enumerate(referring, 1)}
+
+    def needs_fit(self) -> bool:
+        return bool(self.referring)
+
+    def reads_labels(self) -> bool:
+        return False
+
+    def image_sets(self) -> dict[str, ImageSet]:
+        return {name: leaf.references for name, leaf in self.referring.items() if leaf.references}
+
+    def fit_options(self) -> Any:
+        return None
+
+    def fit(self, training: Training) -> dict[str, np.ndarray]:
+        packs = (StoredImages.pack(map(_shrunk, images), name) for name, images in training.image_sets.items())
+        return {key: array for pack in packs for key, array in pack.items()}
+
+    def load(self, state: Mapping[str, np.ndarray]) -> None:
+        for name, leaf in self.referring.items():
+            leaf.stored = StoredImages(state, name)
 
     def check_boxes(self) -> None:
         for leaf in self.tree.leaves:
@@ -39,3 +67,8 @@ class Albumentations(Transform):
         for node in self.tree.roots:
             data = node(**data)
         return replace(sample, image=data["image"], boxes=data["boxes"])
+
+
+def _shrunk(sample: Sample) -> Sample:
+    size = min(sample.width, REFERENCE_SIDE), min(sample.height, REFERENCE_SIDE)
+    return sample.with_image(cv2.resize(sample.image, size, interpolation=cv2.INTER_AREA))

@@ -5,13 +5,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from augforge.plugin import OptionError, Place, check_arguments, named_item, suggest
+from augforge.plugin import ImageSet, ImageSetOption, OptionError, Place, check_arguments, named_item, suggest
 from augforge_albumentations.corrected import DEFAULTS, SUBCLASSES
 from augforge_albumentations.leaf import Leaf
 from augforge_albumentations.library import A
 
 CONTAINERS = ("OneOf", "SomeOf", "RandomOrder", "OneOrOther", "Sequential", "Compose")
 CHANNELS = "SelectiveChannelTransform"
+NEED_REFERENCES = ("FDA", "HistogramMatching", "PixelDistributionAdaptation")
 UNUSABLE = {
     name: reason
     for reason, names in {
@@ -19,9 +20,9 @@ UNUSABLE = {
             "Normalize ToFloat FromFloat ToTensorV2 ToTensor3D"
         ),
         "needs other images, masks or text as input, which a recipe cannot give": (
-            "Mosaic OverlayElements TextImage FDA HistogramMatching PixelDistributionAdaptation "
-            "MaskDropout CropNonEmptyMaskIfExists RandomCropNearBBox"
+            "OverlayElements TextImage MaskDropout CropNonEmptyMaskIfExists RandomCropNearBBox"
         ),
+        "needs other images with their boxes. Use the step `mosaic`": "Mosaic",
         "runs code, which a recipe cannot hold. Write a plugin": "Lambda",
     }.items()
     for name in names.split()
@@ -60,8 +61,9 @@ class Tree:
             node = self._container(name, arguments, (*at, name))
         elif name in TRANSFORMS:
             defaults = {key: value for key, value in DEFAULTS.get(name, {}).items() if arguments.get(key) is None}
+            references = _references(arguments, (*at, name)) if name in NEED_REFERENCES else None
             transform = _construct(TRANSFORMS[name], arguments | defaults, (*at, name), strict=True)
-            node = Leaf(transform, arguments, (*at, name))
+            node = Leaf(transform, arguments, (*at, name), references)
             self.leaves.append(node)
         else:
             hint = suggest(name, [*TRANSFORMS, *CONTAINERS, CHANNELS])
@@ -85,6 +87,15 @@ class Tree:
         if any(isinstance(leaf.transform, A.DualTransform) or not leaf.moves_nothing for leaf in self.leaves[first:]):
             raise OptionError(f"{name} can hold only transforms that move nothing.", at)
         return Leaf(_construct(getattr(A, name), {**arguments, "transforms": children}, at), arguments, at)
+
+
+def _references(arguments: dict[str, Any], at: Place) -> ImageSet:
+    """Takes it out of the arguments, as the library's own argument of that name wants arrays."""
+    try:
+        return ImageSetOption.model_validate(arguments.pop("reference_images", None)).image_set()
+    except ValidationError as error:
+        message = "give the images whose look it takes, as `reference_images: PATH`, `{path, limit}` or `{branch}`."
+        raise OptionError(message, at) from error
 
 
 def _construct(kind: type, arguments: dict[str, Any], at: Place, **extra: Any) -> Any:

@@ -17,6 +17,7 @@ class Segment(Transform):
 
     libraries = ("torch",)
     uses_device = True
+    on_the_fly = False
     adds_fields = ("polygons",)
 
     def check_boxes(self) -> None:

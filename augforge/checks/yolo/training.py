@@ -8,7 +8,6 @@ arms of different sizes.
 import json
 import random
 import sys
-import time
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from itertools import islice
@@ -102,7 +101,7 @@ def _train(
     ema = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(decay), use_buffers=True)
     # Other models train their depthwise layers, for which a CPU has no fast bf16 kernel.
     mixed = has_bf16(config.device) and (device.type != "cpu" or config.model == DEFAULT_MODEL)
-    used_rates, losses, seen, start = [], [], 0, time.process_time()
+    used_rates, losses, seen = [], [], 0
     for step, batch in enumerate(_batches(config, records, seed, model.args), 1):
         batch = {key: value.to(device) if torch.is_tensor(value) else value for key, value in batch.items()}
         batch["img"] = batch["img"].contiguous(memory_format=torch.channels_last).float() / 255
@@ -125,7 +124,6 @@ def _train(
     log = {
         "optimiser_steps": max(int(state["step"]) for state in optimiser.state.values()),
         "images_seen": seen,
-        "processor_seconds": round(time.process_time() - start),
         "initial_weights": initial,
         "learning_rates": used_rates,
         "losses": losses,

@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from augforge.data.image_finder import ImageFinder
+from augforge.data.credit import credit_in_coco
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.agreement import Claim, reconcile
@@ -67,7 +68,9 @@ def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
     # Label Studio shows a photo upright, but writes down its stored size.
     upright = any("Label Studio" in str(document.get("info")) for document in documents.values())
     frame = "upright" if upright else None
-    return Reading(found, list(classes), options.box_format or "xywh", usual_frame=frame, skeleton=joined(declared))
+    reading = Reading(found, list(classes), options.box_format or "xywh", usual_frame=frame, skeleton=joined(declared))
+    reading.credits = [credit_in_coco(documents.values())]
+    return reading
 
 
 def _drop_box_outlines(entries: list[Entry]) -> None:

@@ -34,6 +34,8 @@ class Writer(Plugin, ABC):
     #: The class names, which labels index, and the task of this export. They are set after __init__.
     classes: Sequence[str] = ()
     task: TaskName = "detect"
+    #: Each image's number within its split, by its path in the export. It does not depend on what is left out.
+    image_ids: Mapping[str, int] = {}
 
     def prepare(self) -> None:
         """Called before anything is written. Raise UserError for a class name that the format cannot hold."""

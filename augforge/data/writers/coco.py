@@ -1,4 +1,4 @@
-"""COCO: a folder of images for each split, and `annotations/instances_SPLIT.json`."""
+"""COCO: a folder of images and a JSON file for each split."""
 
 import json
 import math
@@ -11,6 +11,9 @@ from augforge.data.records import Record
 from augforge.data.tree import basename
 from augforge.data.writers.base import Files, Splits, Writer, skeleton_in
 
+SUPERCATEGORY = "objects"
+ROBOFLOW_FOLDERS = {"train": "train", "validation": "valid", "test": "test"}
+
 
 class CocoWriter(Writer):
     """COCO, for pycocotools."""
@@ -21,18 +24,24 @@ class CocoWriter(Writer):
     def image_folder(self, split: str, record: Record) -> str:
         return split
 
-    def annotations(self, splits: Splits) -> Files:
+    def file_of(self, split: str) -> str:
+        return f"annotations/instances_{split}.json"
+
+    def categories(self, splits: Splits) -> list[dict[str, Any]]:
         # Ids start at 1: pycocotools takes an annotation id of 0 for "no match".
-        shared: dict[str, Any] = {}
+        shared: dict[str, Any] = {"supercategory": SUPERCATEGORY}
         if skeleton := skeleton_in(splits):
-            shared = {"keypoints": skeleton.names, "skeleton": [[a + 1, b + 1] for a, b in skeleton.edges]}
+            shared |= {"keypoints": skeleton.names, "skeleton": [[a + 1, b + 1] for a, b in skeleton.edges]}
             shared |= {"flip_idx": skeleton.flip_idx} if skeleton.flip_idx else {}
-        categories = [{"id": index, "name": name, **shared} for index, name in enumerate(self.classes, 1)]
+        return [{"id": index, "name": name, **shared} for index, name in enumerate(self.classes, 1)]
+
+    def annotations(self, splits: Splits) -> Files:
+        categories = self.categories(splits)
         for split, records in splits.items():
             images: list[dict[str, Any]] = []
             objects: list[dict[str, Any]] = []
-            for number, (path, record) in enumerate(records.items(), 1):
-                size = {"width": record.width, "height": record.height}
+            for path, record in records.items():
+                number, size = self.image_ids[path], {"width": record.width, "height": record.height}
                 images.append({"id": number, "file_name": basename(path), **size})
                 for each in _objects(record):
                     objects.append({"id": len(objects) + 1, "image_id": number, **each})
@@ -44,7 +53,25 @@ class CocoWriter(Writer):
                 "annotations": objects,
             }
             document |= {} if self.task == "detect" else {"task": self.task}
-            yield f"annotations/instances_{split}.json", json.dumps(document)
+            yield self.file_of(split), json.dumps(document)
+
+
+class RfDetrWriter(CocoWriter):
+    """COCO as Roboflow lays it out, for RF-DETR."""
+
+    def image_folder(self, split: str, record: Record) -> str:
+        return ROBOFLOW_FOLDERS[split]
+
+    def file_of(self, split: str) -> str:
+        return f"{ROBOFLOW_FOLDERS[split]}/_annotations.coco.json"
+
+    def categories(self, splits: Splits) -> list[dict[str, Any]]:
+        # RF-DETR gives its head one output for each category, and uses the ids as indices.
+        return [{"id": 0, "name": SUPERCATEGORY, "supercategory": "none"}, *super().categories(splits)]
+
+    def notes(self, splits: Splits) -> list[str]:
+        missing = [split for split in ROBOFLOW_FOLDERS if split not in splits]
+        return [f"there is no {' or '.join(missing)} split, which RF-DETR may ask for."] if missing else []
 
 
 def _objects(record: Record) -> Iterator[dict[str, Any]]:

@@ -3,6 +3,8 @@
 import io
 import json
 import math
+from collections.abc import Iterator
+from itertools import count, islice
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +19,8 @@ from augforge.data.writers.base import Files, Splits, Writer
 
 INFERRED_FROM_BYTES = 10 << 20  # `datasets` takes the types of a metadata.jsonl from this much of it
 OBJECT_TYPES = {
+    "id": ("int64", 1),
+    "area": ("float64", 1),
     "bbox": ("float64", 2),
     "category": ("int64", 1),
     "iscrowd": ("bool", 1),
@@ -42,8 +46,9 @@ class ImageFolderWriter(Writer):
         records = [record for each in splits.values() for record in each.values()]
         fields = _object_fields([record.boxes for record in records if record.boxes is not None])
         has_labels = any(record.label is not None for record in records)
+        ids = count(1)
         rows = {
-            split: [_row(path, record, fields, has_labels) for path, record in each.items()]
+            split: [_row(path, self.image_ids[path], record, fields, has_labels, ids) for path, record in each.items()]
             for split, each in splits.items()
         }
         schema = _schema(fields, has_labels)
@@ -60,7 +65,7 @@ class ImageFolderWriter(Writer):
         label = {"class_label": {"names": self.classes}} if self.classes else "int64"
         objects = [_feature(name, label) for name in fields]
         features: list[dict[str, Any]] = [{"name": "image", "dtype": "image"}]
-        features += [{"name": "objects", "struct": objects}] if fields else []
+        features += [{"name": "image_id", "dtype": "int64"}, {"name": "objects", "struct": objects}] if fields else []
         features += [{"name": "label", "dtype": label}] if has_labels else []
         # Named files keep `datasets` from taking a split's name out of an image's.
         files = [{"split": split, "path": f"{split}/**"} for split in splits]
@@ -84,8 +89,7 @@ def _feature(name: str, label: Any) -> dict[str, Any]:
 
 def _object_fields(annotated: list[Boxes]) -> list[str]:
     present = {
-        "bbox": bool(annotated),
-        "category": bool(annotated),
+        **dict.fromkeys(("id", "area", "bbox", "category"), bool(annotated)),
         "iscrowd": any(boxes.has_crowd for boxes in annotated),
         "score": any(math.isfinite(score) for boxes in annotated for score in boxes.column("scores")),
     }
@@ -93,17 +97,20 @@ def _object_fields(annotated: list[Boxes]) -> list[str]:
     return [*(name for name, is_present in present.items() if is_present), *shape_types(shapes)]
 
 
-def _row(path: str, record: Record, fields: list[str], has_labels: bool) -> dict[str, Any]:
+def _row(path: str, number: int, record: Record, fields: list[str], has_labels: bool, ids: Iterator[int]) -> dict[str, Any]:
     row: dict[str, Any] = {"file_name": path.partition("/")[2]}
     if fields:
-        row["objects"] = None if record.boxes is None else _objects(record.boxes, fields)
+        row["image_id"] = number
+        row["objects"] = None if record.boxes is None else _objects(record.boxes, fields, ids)
     if has_labels:
         row["label"] = record.label
     return row
 
 
-def _objects(boxes: Boxes, fields: list[str]) -> dict[str, Any]:
+def _objects(boxes: Boxes, fields: list[str], ids: Iterator[int]) -> dict[str, Any]:
     columns = {
+        "id": list(islice(ids, len(boxes))),
+        "area": boxes.sizes.prod(axis=1).round(4).tolist(),
         "bbox": boxes.xywh.round(4).tolist(),
         "category": boxes.labels.tolist(),
         "iscrowd": boxes.column("crowd").tolist(),
@@ -116,6 +123,7 @@ def _objects(boxes: Boxes, fields: list[str]) -> dict[str, Any]:
 def _schema(fields: list[str], has_labels: bool) -> pa.Schema:
     columns = {"file_name": pa.string()}
     if fields:
+        columns["image_id"] = pa.int64()
         columns["objects"] = pa.struct({name: arrow_type(*OBJECT_TYPES[name]) for name in fields})
     if has_labels:
         columns["label"] = pa.int64()

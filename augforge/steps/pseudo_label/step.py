@@ -19,12 +19,15 @@ from augforge.plugin import (
     Options,
     Outline,
     Record,
+    ResultStore,
     Sample,
     Trainable,
     Training,
     Transform,
     decode,
+    detector_identity,
     digest,
+    fingerprint,
     plural,
     predict_checked,
     save_sample,
@@ -42,7 +45,6 @@ FOLDS = 3
 MOST_SCORED_A_FOLD = 100
 DOUBT_SHARE = 0.75
 MOST_TRACED = 32  # the trace leaves out a longer list
-MOST_REMEMBERED = 512
 TEACHER_FILES = "teacher/"
 BETTER_TEACHER = "Give the teacher more `steps` or more labelled images, or lower `confidence`."
 
@@ -144,33 +146,37 @@ class PseudoLabel(Trainable, Transform):
                 self.teacher.load(Path(name))
                 for image in sorted(real[fold::FOLDS], key=lambda image: image.digest)[:MOST_SCORED_A_FOLD]:
                     scored.append(image)
-                    found.append(self._detect(decode(image.read())))
+                    found.append(one_for_each_object(predict_checked(self.teacher, [decode(image.read())])[0]))
         return Matches(scored, found, len(self.classes))
-
-    def _detect(self, image: np.ndarray) -> Boxes:
-        return one_for_each_object(predict_checked(self.teacher, [image])[0])
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
         self.folder = tempfile.TemporaryDirectory()  # it lasts as long as the teacher, which may read from it
-        for name, data in state.items():
-            if name.startswith(TEACHER_FILES):
-                path = Path(self.folder.name, name.removeprefix(TEACHER_FILES))
-                path.parent.mkdir(parents=True, exist_ok=True)
-                data.tofile(path)
+        files = {name: data for name, data in state.items() if name.startswith(TEACHER_FILES)}
+        for name, data in files.items():
+            path = Path(self.folder.name, name.removeprefix(TEACHER_FILES))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            data.tofile(path)
         self.teacher.load(Path(self.folder.name))
         confidence = self.options.confidence
         self.thresholds = np.full(len(self.classes), confidence) if confidence else state["thresholds"]
         self.objects = state["objects"]
-        self.recent: dict[str, Boxes] = {}  # copies and redraws give the same frame again
+        weights = sorted((name, digest(data.tobytes())) for name, data in files.items())
+        key = fingerprint(detector_identity(self.teacher), weights, list(self.classes), self.device.partition(":")[0])
+        self.detections = ResultStore(f"teacher-{key}")
+
+    def _detect(self, image: np.ndarray) -> Boxes:
+        """Cached, so that copies, other thresholds and other later steps cost no second pass."""
+        if (stored := self.detections.get(key := fingerprint(digest(image.tobytes()), image.shape))) is None:
+            (found,) = predict_checked(self.teacher, [image])
+            stored = np.column_stack([found.xyxy, found.labels, found.column("scores")]).tobytes()
+            self.detections.put([(key, stored)])
+        table = np.frombuffer(stored).reshape(-1, 6)
+        return one_for_each_object(Boxes(table[:, :4], table[:, 4], scores=table[:, 5]))
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         if sample.boxes is not None or sample.label is not None:
             return sample
-        if (key := digest(sample.image.tobytes())) not in self.recent:
-            if len(self.recent) >= MOST_REMEMBERED:
-                del self.recent[next(iter(self.recent))]
-            self.recent[key] = self._detect(sample.image)
-        found = self.recent[key]
+        found = self._detect(sample.image)
         scores, thresholds = found.column("scores"), self.thresholds[found.labels]
         confident = found[scores >= thresholds]
         doubtful = found[(scores < thresholds) & (scores >= (self.options.doubt or DOUBT_SHARE * thresholds))]

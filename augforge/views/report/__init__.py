@@ -1,5 +1,5 @@
 """`report.html`: one page, with no script and nothing to fetch."""
 
-from augforge.views.report.page import write_report
+from augforge.views.report.page import comparison_page, inline, write_report
 
-__all__ = ["write_report"]
+__all__ = ["comparison_page", "inline", "write_report"]

@@ -1,6 +1,6 @@
 """Gather what the templates show. They escape all text."""
 
-import io
+import html
 import json
 import shlex
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from ruamel.yaml import YAML
 
 from augforge.data.footage import describe_left_out
 from augforge.engine.card import MARK
@@ -17,6 +16,7 @@ from augforge.engine.folder import REPORT
 from augforge.engine.run import StoredRun
 from augforge.errors import plural
 from augforge.evaluation.check import Table, plain_values
+from augforge.recipe.document import as_yaml
 from augforge.recipe.steps import Step
 from augforge.storage import atomic_write
 from augforge.views.colours import class_colour
@@ -43,10 +43,8 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
     if not all({name: each["options"]} in recipe["checks"] for name, each in scored.items()):  # by `augforge check`
         recipe["checks"] = [{name: each["options"]} for name, each in scored.items()]
         changes = ["--set", f"checks={json.dumps(recipe['checks'], ensure_ascii=False)}"]
-    environment = Environment(loader=PackageLoader("augforge.views.report"), autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"plural": plural, "number": _number, "colour": class_colour, "left_out": describe_left_out}
-    page = environment.get_template("page.html").render(
-        mark=MARK,
+    page = _render(
+        "page.html",
         manifest=manifest,
         classes=run.classes,
         verdicts={name: each | verdict_charts(each) for name, each in verdicts.items()},
@@ -67,12 +65,29 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
             for name, each in scored.items()
             if each.get("kind") not in ("verdict", "realism")
         },
-        recipe=_yaml(recipe)[:MAX_TEXT],
+        recipe=as_yaml(recipe)[:MAX_TEXT],
         command=shlex.join(["augforge", "run", *manifest["arguments"], *changes]),
-        max_rows=MAX_ROWS,
     )
     with atomic_write(run.path / REPORT) as partial:
         partial.write_bytes(page.encode(errors="backslashreplace"))
+
+
+def comparison_page(name: str, result: dict[str, Any]) -> str:
+    """The verdict's part of a report, for predictions that have no run."""
+    verdicts = {name: result | verdict_charts(result)}
+    tables = arm_tables(verdicts)
+    return _render("comparison.html", name=name, verdicts=verdicts, unfinished={}, arm_tables=tables, class_tables={})
+
+
+def inline(page: str) -> str:
+    """For a notebook. The frame keeps the page's styles to itself."""
+    return f'<iframe sandbox srcdoc="{html.escape(page)}" style="width: 100%; height: 720px; border: 0"></iframe>'
+
+
+def _render(template: str, **values: Any) -> str:
+    environment = Environment(loader=PackageLoader("augforge.views.report"), autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"plural": plural, "number": _number, "colour": class_colour, "left_out": describe_left_out}
+    return environment.get_template(template).render(mark=MARK, max_rows=MAX_ROWS, **values)
 
 
 def _fits(run: StoredRun, gallery: Gallery) -> dict[str, dict[str, Any]]:
@@ -90,14 +105,6 @@ def _number(value: object, digits: int = 3) -> str:
     if isinstance(value, float):
         return f"{value:,.{digits}f}".replace("-", "\N{MINUS SIGN}")
     return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)[:200]
-
-
-def _yaml(recipe: Mapping[str, Any]) -> str:
-    writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    writer.indent(sequence=4, offset=2)
-    writer.dump(recipe, text)
-    return text.getvalue()
 
 
 def _section(check: Step | None, result: Mapping[str, Any], gallery: Gallery) -> list[dict[str, Any]]:

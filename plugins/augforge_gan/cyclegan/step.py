@@ -41,6 +41,7 @@ class CycleGan(Trainable, Transform):
     Options = CycleGanOptions
     libraries = ("torch", "timm")
     uses_device = True
+    on_the_fly = False
     example = {"target": {"look": "murky"}, "size": 64, "patch": 32, "width": 8, "train": {"steps": 20}}
 
     def earlier_fit(self) -> str | None:

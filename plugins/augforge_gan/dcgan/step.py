@@ -24,6 +24,7 @@ class Dcgan(Trainable, Sampler):
     Options = DcganOptions
     libraries = ("torch", "timm")
     uses_device = True
+    on_the_fly = False
     example = {"size": 32, "width": 8, "train": {"steps": 60}}
 
     def earlier_fit(self) -> str | None:

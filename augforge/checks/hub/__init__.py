@@ -1,0 +1,1 @@
+"""The `transformers` detector: any object-detection model from the Hugging Face Hub."""

@@ -1,0 +1,1 @@
+"""`augforge.transform`: a recipe inside the user's own data loader."""
