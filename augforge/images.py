@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 MAX_PIXELS = 170_000_000
 MAX_SIDE = 32_766  # OpenCV warps no more
 THUMBNAIL = 32
+DRAFT = 3 * THUMBNAIL
 SUFFIXES = frozenset(
     {
         ".jpg",
@@ -79,9 +80,21 @@ def probe(data: bytes) -> Probe:
         if orientation > 4 and image.format != "TIFF":  # Pillow rotates a TIFF itself
             width, height = height, width
         xmp_orientation = image.info.get("xmp_orientation", 1)
-        image.draft("L", (THUMBNAIL, THUMBNAIL))  # a JPEG then decodes at an eighth of its size
-        grey = _flatten(upright(image), "L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX)
-    return Probe(width, height, orientation, np.asarray(grey), xmp_orientation)
+        # A JPEG then decodes at down to an eighth of its size. Any smaller, and its blocks would alias the thumbnail,
+        # so that a resized copy would not be recognised.
+        drafted = image.draft("L", (DRAFT, DRAFT))
+        if drafted and drafted[1][2:] != image.size:  # its last row or column is partly padding
+            image = transposed(image.convert("L").resize((DRAFT, DRAFT), Image.Resampling.BICUBIC, drafted[1]), orientation)
+        else:
+            image = upright(image)
+        grey = np.asarray(_flatten(image, "L"))
+    return Probe(width, height, orientation, thumbnail(grey), xmp_orientation)
+
+
+def thumbnail(image: np.ndarray) -> np.ndarray:
+    """The small grey copy of an RGB or grey image by which near-duplicates are found."""
+    grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, (THUMBNAIL, THUMBNAIL), interpolation=cv2.INTER_AREA))
 
 
 def decode(data: bytes, alpha: bool = False) -> np.ndarray:
@@ -166,6 +179,7 @@ def _set_xmp_orientation_aside(image: Image.Image) -> None:
     """Pillow takes an orientation from XMP if EXIF has none. Browsers, OpenCV and so labelling tools do not."""
     stated = _orientation(image)
     xmp = [image.info.pop(key, None) for key in ("xmp", "XML:com.adobe.xmp")]
+    getattr(image, "tag_v2", {}).pop(ExifTags.Base.XMLPacket, None)  # Pillow would look for it in `info` again
     if stated == 1 or not any(xmp):
         return
     without_xmp = Image.new("1", (1, 1))

@@ -3,8 +3,8 @@
 from augforge.boxes import Boxes
 from augforge.cache import cache_dir
 from augforge.code_digest import plugin_digest, version_of
-from augforge.data.duplicates import NearDuplicates, thumbnail
-from augforge.data.export import export_records
+from augforge.data.duplicates import NearDuplicates
+from augforge.data.export import ExportedImage, export_records
 from augforge.data.names import safe_names
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
@@ -49,7 +49,7 @@ from augforge.execution.executor import Executor, Task
 from augforge.execution.local import run_isolated
 from augforge.geometry.keypoints import Skeleton
 from augforge.geometry.masks import mask_of, polygon_of
-from augforge.images import decode, encode
+from augforge.images import decode, encode, thumbnail
 from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.interfaces.draw import Draw
 from augforge.interfaces.hooks import API_VERSION, hookimpl
@@ -89,6 +89,7 @@ __all__ = [
     "Entry",
     "Executor",
     "Experiment",
+    "ExportedImage",
     "FeatureName",
     "Features",
     "ImageSet",

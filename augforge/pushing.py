@@ -1,7 +1,7 @@
 """Upload a run's dataset, as its review leaves it, to the Hugging Face Hub."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -70,7 +70,7 @@ def _write(run: StoredRun, folder: Path) -> None:
     write_card(folder / "README.md", with_facts(card, facts(run, {each: _rows(run, each, COLUMNS) for each in files})))
 
 
-def _rows(run: StoredRun, split: str, columns: tuple[str, ...] = ()) -> Iterator[Row]:
+def _rows(run: StoredRun, split: str, columns: Sequence[str] | None = None) -> Iterator[Row]:
     return (row for row in run.rows(split, columns and (*columns, "leaked")) if not row["leaked"])
 
 

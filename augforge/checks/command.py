@@ -15,6 +15,7 @@ from augforge.checks.yolo.environment import worker_environment
 from augforge.plugin import (
     Boxes,
     Detector,
+    ExportedImage,
     OptionError,
     Options,
     Record,
@@ -73,11 +74,12 @@ class Command(Detector):
             files = []
             for number, image in enumerate(images, 1):  # so that a name is a COCO image_id too
                 (path := inputs / f"{number}.png").write_bytes(encode(image, lossless=True))
-                files.append(Record(path.stem, str(path), "", image.shape[1], image.shape[0], None, None))
+                record = Record(path.name, str(path), "", image.shape[1], image.shape[0], None, None)
+                files.append(ExportedImage("", number, path.stem, record))
             # A copy, so that what the script writes beside its weights cannot spoil the cached training.
             model = shutil.copytree(self.model, Path(work, "model"))
             self._call(["predict", "--model", model, "--images", inputs, "--out", out], Path(work, "predict.log"))
-            return read_predictions(out, [file.id for file in files], files, len(self.classes))
+            return read_predictions(out, files, len(self.classes))
 
     def _call(self, arguments: list[object], log: Path) -> None:
         assert self.script

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from augforge.data.records import Record
 from augforge.data.tree import basename
-from augforge.images import THUMBNAIL
+from augforge.images import THUMBNAIL, thumbnail
 
 NEAR = 0.99  # correlation; at 0.95 unrelated underwater frames begin to pass
 BLOCK = 1024
@@ -99,11 +98,6 @@ def _sketch(units: np.ndarray) -> np.ndarray:
 def _poses(picture: np.ndarray) -> Iterator[np.ndarray]:
     for view in (picture, picture.swapaxes(-1, -2)):
         yield from (view, view[..., ::-1], view[..., ::-1, :], view[..., ::-1, ::-1])
-
-
-def thumbnail(image: np.ndarray) -> np.ndarray:
-    """The small grey copy of an RGB image by which near-duplicates are found."""
-    return np.asarray(Image.fromarray(image).convert("L").resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BOX))
 
 
 class NearDuplicates:

@@ -50,9 +50,15 @@ class ExportedImage(NamedTuple):
 
 def exported_images(source: Source) -> list[ExportedImage]:
     """Every image is numbered and named, written or not, so that predictions on any export can be traced back."""
-    places = [(split, *each) for split, records in source.splits.items() for each in enumerate(records, 1)]
+    places = [(split, *each) for split, records in source.splits.items() for each in zip(_ids(records), records, strict=True)]
     names = safe_names(map(_name, records := source.records(), videos_in(source, records)))
     return [ExportedImage(*place[:2], name, place[2]) for place, name in zip(places, names, strict=True)]
+
+
+def _ids(records: Sequence[Record]) -> Sequence[int]:
+    """The data's own, as in a COCO file, or else counted from 1."""
+    own = [key for record in records if isinstance(key := record.columns.get("image_id"), int)]
+    return own if len(set(own)) == len(records) else range(1, len(records) + 1)
 
 
 def export(

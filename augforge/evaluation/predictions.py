@@ -2,14 +2,14 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from augforge.boxes import Boxes
-from augforge.data.records import Record
+from augforge.data.export import ExportedImage
 from augforge.data.tree import fold, is_clutter, stem
 from augforge.errors import UserError
 
@@ -21,20 +21,17 @@ Detection = tuple[int, list[float], float, int]  # the image's place, xywh in pi
 
 
 def read_predictions(
-    path: Path, names: Sequence[str], images: Sequence[Record], class_count: int, elsewhere: Mapping[str, str] = {}
+    path: Path, images: Sequence[ExportedImage], class_count: int, others: Sequence[ExportedImage] = ()
 ) -> list[Boxes]:
-    """For each image. `names` are their file stems, and COCO's `image_id` counts them from 1.
-
-    `elsewhere` gives the split of each other image's name, for a better message.
-    """
-    reader = _Reader(names, images, class_count, elsewhere)
+    """For each of a split's images, most confident first. `others` are the other splits', for a better message."""
+    reader, sizes = _Reader(images, class_count, others), [(each.record.width, each.record.height) for each in images]
     try:
         detections = list(reader.coco(file) if (file := _json_file(path)) else reader.yolo(path))
     except (OSError, UnicodeDecodeError) as error:
         raise UserError(f"{path} cannot be read: {error}") from error
     table = np.array([[place, *box, score, label] for place, box, score, label in detections]).reshape(-1, 7)
     table = table[np.lexsort((-table[:, 5], table[:, 0]))]
-    _refuse_odd_boxes(path, table, np.array([(each.width, each.height) for each in images])[table[:, 0].astype(int)])
+    _refuse_odd_boxes(path, table, np.array(sizes)[table[:, 0].astype(int)])
     parts = np.split(table, np.searchsorted(table[:, 0], np.arange(1, len(images))))
     return [Boxes.from_xywh(rows[:, 1:5], rows[:, 6], scores=rows[:, 5]) for rows in parts]
 
@@ -63,15 +60,15 @@ def _refuse_odd_boxes(path: Path, table: np.ndarray, sizes: np.ndarray) -> None:
 
 
 class _Reader:
-    def __init__(
-        self, names: Sequence[str], images: Sequence[Record], class_count: int, elsewhere: Mapping[str, str]
-    ) -> None:
-        self.images, self.class_count, self.elsewhere = images, class_count, elsewhere
-        self.rows = {image.row_id: place for place, image in enumerate(images) if image.row_id}
-        own = [fold(stem(image.original_id)) for image in images]  # for predictions on the user's own files
+    def __init__(self, images: Sequence[ExportedImage], class_count: int, others: Sequence[ExportedImage]) -> None:
+        self.images, self.class_count = [each.record for each in images], class_count
+        self.elsewhere = {fold(each.stem): each.split for each in others}
+        self.ids = {each.number: place for place, each in enumerate(images)}
+        self.rows = {image.row_id: place for place, image in enumerate(self.images) if image.row_id}
+        own = [fold(stem(image.original_id)) for image in self.images]  # for predictions on the user's own files
         counts = Counter(own)
         self.places = {name: place for place, name in enumerate(own) if counts[name] == 1}
-        self.places |= {fold(name): place for place, name in enumerate(names)}
+        self.places |= {fold(each.stem): place for place, each in enumerate(images)}
 
     def coco(self, file: Path) -> Iterator[Detection]:
         try:
@@ -119,12 +116,12 @@ class _Reader:
             return self._named(stem(str(result["file_name"]).replace("\\", "/")), where)
         if isinstance(key := result["image_id"], str):
             return self._named(key, where)
-        if key not in range(1, len(self.images) + 1):
+        if key not in self.ids:
             raise UserError(
-                f"{where}: no image has the id {key}. Ids run from 1 to {len(self.images):,}, as in "
+                f"{where}: no image has the id {key}. This split's run from {min(self.ids)} to {max(self.ids)}, as in "
                 "`augforge export --format coco`. For other ids, give each result its `file_name`."
             )
-        return int(key) - 1
+        return self.ids[key]
 
     def _named(self, name: str, where: str) -> int:
         if fold(name) in self.places:

@@ -108,7 +108,7 @@ def _served(branch: Branch, slow: list[str], recipe: Recipe, data_fingerprint: s
     key = fingerprint(manifest["fingerprints"]["dataset"], run.corrections.fingerprint(), branch.name)
     folder = cached_folder("served", key, extract)
     records = [_record(row, folder / row["id"]) for row in rows(["source_id", "width", "height", "objects", "label"])]
-    say(f"note: {why}. Its {plural(len(records), 'row')} come from {path}.")
+    say(f"note: {why}. It is served from {path} ({plural(len(records), 'row')}).")
     return records
 
 

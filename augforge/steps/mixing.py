@@ -57,11 +57,12 @@ class Mixup(Transform):
         if not (other := draw.other_sample(sample)):
             return sample
         draw.record(weight=(weight := draw.rng.uniform(*self.options.weight)))
-        size, canvas = np.array([sample.width, sample.height]), sample.image.copy()
-        image = _fitted(other.image, size)
+        image = _fitted(other.image, size := np.array([sample.width, sample.height]))
         left, top = draw.rng.integers(size - image.shape[1::-1] + 1)
-        window = canvas[top : top + image.shape[0], left : left + image.shape[1]]
-        window[:] = cv2.addWeighted(window, 1 - weight, image, weight, 0)
+        right, bottom = size - image.shape[1::-1] - (left, top)
+        # Padded with its own mean colour, so that all of the picture fades alike.
+        padded = cv2.copyMakeBorder(image, top, bottom, left, right, cv2.BORDER_CONSTANT, value=cv2.mean(image))
+        canvas = cv2.addWeighted(sample.image, 1 - weight, padded, weight, 0)
         return replace(sample, image=canvas, boxes=_joined([sample.boxes, _placed(other, image, left, top, canvas)]))
 
 

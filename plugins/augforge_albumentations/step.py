@@ -32,7 +32,7 @@ class Albumentations(Trainable, Transform):
         super().__init__(options)
         self.tree = Tree(options.transforms)
         referring = (leaf for leaf in self.tree.leaves if leaf.references)
-        self.referring = {f"{leaf.name} reference {number}": leaf for number, leaf in enumerate(referring, 1)}
+        self.referring = {"reference" + f" #{number}" * (number > 1): leaf for number, leaf in enumerate(referring, 1)}
 
     def needs_fit(self) -> bool:
         return bool(self.referring)

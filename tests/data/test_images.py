@@ -75,10 +75,11 @@ def test_boxes_are_scaled_to_an_image_that_was_resized():
 
 COLOUR = pixels()
 GREY = np.repeat(COLOUR[..., :1], 3, axis=2)
+PALETTE = Image.fromarray(COLOUR).quantize(256)
 KINDS = {
     "grey": (saved(GREY[..., 0], "PNG"), GREY, 0),
     "grey JPEG": (saved(GREY[..., 0], quality=95), GREY, 2),
-    "palette": (saved(Image.fromarray(COLOUR).quantize(256), "PNG"), COLOUR, 10),
+    "palette": (saved(PALETTE, "PNG"), np.array(PALETTE.convert("RGB")), 0),
     "alpha": (saved(Image.fromarray(COLOUR).convert("RGBA"), "PNG"), COLOUR, 0),
     "transparent": (saved(Image.new("RGBA", (80, 40), (9, 9, 9, 0)), "PNG"), np.full_like(COLOUR, 255), 0),
     "CMYK": (saved(Image.fromarray(COLOUR).convert("CMYK"), quality=95), COLOUR, 3),

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from augforge.data import duplicates
 from helpers import ROW, cli, cli_json, ids, photo, pixels, read, refusal, saved, write, yolo
@@ -139,3 +140,12 @@ def test_inspect_lists_faults_with_file_and_line_and_prints_names_as_text():
     shown = cli("inspect", "data", status=2).stdout
     assert "data/labels/train/1.txt:2: class 9 has no name" in shown
     assert "\\x1b[2Jbottle" in shown
+
+
+@pytest.mark.parametrize("size", [(260, 195), (300, 300), (416, 416), (1030, 770), (1601, 1203)])
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_a_resized_copy_of_a_detailed_picture_leaks(size, format):
+    detailed = Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 40), np.uint8))
+    picture = detailed.resize((1024, 768), Image.Resampling.BICUBIC)
+    write({"train/a/0.jpg": saved(picture), f"val/a/1.{format}": saved(picture.resize(size), format)})
+    assert read().splits["validation"][0].leaked

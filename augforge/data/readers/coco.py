@@ -142,7 +142,7 @@ def _images(finder: ImageFinder, file: str, document: Any, problems: Problems) -
             entry.declared = declared_size(item.get("width"), item.get("height"))
             entry.columns = {
                 name: item[name] for name in item.keys() - STANDARD_KEYS if isinstance(item[name], str | int)
-            }
+            } | {"image_id": item["id"]}
     return entries
 
 
