@@ -16,6 +16,7 @@ validation:
   anchors: warn
 nav:
   - First run: index.md
+  - From a video to a detector: video.md
   - Your own data: data.md
   - Polygons, keypoints and oriented boxes: shapes.md
   - Recipes: recipes.md
@@ -26,6 +27,7 @@ nav:
   - Reading the verdict: verdict.md
   - Browsing: browsing.md
   - Reviewing and correcting: reviewing.md
+  - With your own training code: own-code.md
   - Cores, clusters, faults and the cache: running.md
   - Writing a plugin: plugins.md
   - Results: results.md

@@ -187,6 +187,8 @@ def _set_xmp_orientation_aside(image: Image.Image) -> None:
     if ExifTags.Base.Orientation not in getattr(image, "tag_v2", without_xmp.getexif()):
         del image.getexif()[ExifTags.Base.Orientation]
         image.info["xmp_orientation"] = stated
+        if tags := getattr(image, "tag_v2", None):  # Pillow 13 has swapped a TIFF's sides already
+            image._size = tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]
 
 
 def _orientation(image: Image.Image) -> int:
