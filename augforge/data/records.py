@@ -195,6 +195,10 @@ class Source:
     def has_labels(self) -> bool:
         return any(record.label is not None for record in self.records())
 
+    @property
+    def skeleton(self) -> Skeleton | None:
+        return next((each.boxes.skeleton for each in self.records() if each.boxes and each.boxes.skeleton), None)
+
     def counts(self) -> dict[str, dict[str, int]]:
         """For each split: its images, those that leaked, and of the rest those with a box or a label.
 

@@ -1,7 +1,7 @@
 """What a review means for the rows of a run as it stands."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from augforge.engine.frames import LABELLED, ORIGINALS, shows_frame
 from augforge.engine.labels import Labels
@@ -95,7 +95,8 @@ class Corrections:
         """It keeps to the columns that it has."""
         if not (labels := self.labels.get(row["id"])):
             return row
-        changes = labels.as_row(self._run.classes, self._columns)
+        skeleton = (row.get("objects") or {}).get("skeleton") or labels.skeleton  # the data's own is the newer
+        changes = replace(labels, skeleton=skeleton).as_row(self._run.classes, self._columns)
         if data := self.pictures.get(row["id"]):
             changes |= {"image": {"bytes": data, "path": None}, "trace": UNTOUCHED}
         return {name: changes.get(name, value) for name, value in row.items()}

@@ -4,11 +4,15 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from augforge.boxes import OPTIONAL_FIELDS
+from augforge.boxes import OPTIONAL_FIELDS, SHAPE_FIELDS, Boxes
 from augforge.data.load import EVERY_OTHER_CLASS
 from augforge.data.records import Record
 from augforge.engine.table import Layout, Row, boxes_of
+from augforge.errors import UserError
+from augforge.geometry.keypoints import Skeleton
 from augforge.seeds import fingerprint
+
+FLAGS = ("iscrowd", "oriented")  # the columns in which an object that lacks the value has False
 
 
 @dataclass(frozen=True)
@@ -16,17 +20,19 @@ class Labels:
     """`objects` is empty for a background and None if not annotated.
 
     An object has a `class`, a `bbox` in pixels, and its value in any other column of a row's `objects`.
+    `skeleton` is the one column that is not a list: the JSON that names their keypoints.
     """
 
     objects: list[dict[str, Any]] | None = None
     label: str | None = None
+    skeleton: str | None = None
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any], classes: Sequence[str]) -> Self:
         label = None if row.get("label") is None else classes[row["label"]]
         if (columns := row["objects"]) is None:
             return cls(None, label)
-        others = {name: column for name, column in columns.items() if name != "category" and column}
+        others = {name: column for name, column in columns.items() if name not in ("category", "skeleton") and column}
         objects = [
             {"class": classes[category]}
             | {
@@ -36,13 +42,12 @@ class Labels:
             }
             for at, category in enumerate(columns["category"])
         ]
-        return cls(objects, label)
+        return cls(objects, label, columns.get("skeleton"))
 
     @classmethod
-    def of_record(cls, record: Record, classes: Sequence[str]) -> Self:
-        fields = tuple(name for name in OPTIONAL_FIELDS if record.boxes and name in record.boxes.columns())
-        objects = Layout(tuple(classes), True, fields).objects(record.boxes)
-        return cls.of_row({"objects": objects, "label": record.label}, classes)
+    def of_boxes(cls, boxes: Boxes | None, classes: Sequence[str], label: int | None = None) -> Self:
+        fields = tuple(name for name in OPTIONAL_FIELDS if boxes and name in boxes.columns())
+        return cls.of_row({"objects": Layout(tuple(classes), True, fields).objects(boxes), "label": label}, classes)
 
     def as_row(self, classes: Sequence[str], columns: Collection[str]) -> Row:
         """A row's `objects`, with these columns, and its `label`."""
@@ -50,16 +55,35 @@ class Labels:
         if self.objects is None:
             return {"objects": None, "label": label}
         objects = {
-            name: [each.get(name, False if name == "iscrowd" else None) for each in self.objects] for name in columns
+            name: self.skeleton
+            if name == "skeleton"
+            else [each.get(name, False if name in FLAGS else None) for each in self.objects]
+            for name in columns
         }
         return {
             "objects": objects | {"category": [classes.index(each["class"]) for each in self.objects]},
             "label": label,
         }
 
-    def give_to(self, record: Record, classes: Sequence[str]) -> None:
-        row = self.as_row(classes, {"bbox", *(name for each in self.objects or () for name in each)})
-        record.boxes, record.label = boxes_of(row["objects"]), row["label"]
+    def boxes(self, classes: Sequence[str]) -> Boxes | None:
+        columns = {"bbox", "skeleton", *(name for each in self.objects or () for name in each)}
+        return boxes_of(self.as_row(classes, columns)["objects"])
+
+    def give_to(self, record: Record, classes: Sequence[str], skeleton: Skeleton | None) -> None:
+        """`skeleton` is the data's, whose mirror pairs may have been given since the review."""
+        boxes = self.boxes(classes)
+        if boxes and boxes.skeleton and skeleton:
+            if boxes.skeleton.names not in (skeleton.names, Skeleton.numbered(len(skeleton.names)).names):
+                raise UserError(
+                    f"the review gives {record.original_id} the keypoints {', '.join(boxes.skeleton.names)}, and the "
+                    f"data has {', '.join(skeleton.names)}. Restore it in `augforge view`, or edit review.json."
+                )
+            boxes = boxes.replace(skeleton=skeleton)
+        record.boxes, record.label = boxes, None if self.label is None else classes.index(self.label)
+
+    @property
+    def has_shapes(self) -> bool:
+        return any(name in each for each in self.objects or () for name in SHAPE_FIELDS)
 
     @property
     def annotated(self) -> bool:
@@ -88,10 +112,24 @@ class Labels:
     def key(self) -> str:
         """The same for labels that differ only by rounding, or by the order of their boxes."""
         boxes = self.objects and sorted(
-            (each["class"], _hundredths(each["bbox"]), each.get("iscrowd", False), each.get("score", -1))
+            (
+                each["class"],
+                _hundredths(each["bbox"]),
+                each.get("iscrowd", False),
+                each.get("score", -1),
+                *_shapes(each),
+            )
             for each in self.objects
         )
         return fingerprint(boxes, self.label)
+
+
+def _shapes(each: Mapping[str, Any]) -> list[Any]:
+    """Nothing for a plain box."""
+    if not any(name in each for name in SHAPE_FIELDS):
+        return []
+    parts = [list(map(_hundredths, part)) for part in each.get("polygons", ())]
+    return [parts, each.get("oriented", False), _hundredths(each.get("keypoints", ()))]
 
 
 def _hundredths(values: Sequence[float]) -> list[int]:

@@ -52,10 +52,12 @@ class Correction:
         objects = entry["objects"] and [
             each | {"class": str(each["class"]), "bbox": _four_numbers(*each["bbox"])} for each in entry["objects"]
         ]
-        return cls(entry["id"], entry["digest"], entry["source"], entry["frame"], Labels(objects, entry["label"]))
+        labels = Labels(objects, entry["label"], entry.get("skeleton"))
+        return cls(entry["id"], entry["digest"], entry["source"], entry["frame"], labels)
 
     def entry(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "labels"} | asdict(self.labels)
+        labels = {name: value for name, value in vars(self.labels).items() if value or name != "skeleton"}
+        return {name: value for name, value in vars(self).items() if name != "labels"} | labels
 
 
 def _four_numbers(left: float, top: float, width: float, height: float) -> list[float]:

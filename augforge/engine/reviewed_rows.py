@@ -52,8 +52,9 @@ def _correct(source: Source, records: list[Record], corrections: Corrections, op
     source.keep_alive.append(folder)
     train = set(source.splits.get("train", ()))
     newly_labelled = [record for record in records if record in train and not record.annotated]
+    skeleton = source.skeleton
     for record in records:
-        corrections.labels[record.row_id].renamed(options.classes).give_to(record, source.classes)
+        corrections.labels[record.row_id].renamed(options.classes).give_to(record, source.classes, skeleton)
         if data := corrections.pictures.get(record.row_id):
             record.digest, record.thumbnail = digest(data), probe(data).thumbnail
             record.path = str(Path(folder.name, record.digest))

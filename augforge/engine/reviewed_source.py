@@ -42,11 +42,11 @@ def apply_review(source: Source, recipe: Recipe, folder: Path) -> Reviewed:
     frames = [
         record for record in train if (each := usable.get(record.digest)) and (each.frame or not record.annotated)
     ]
-    applied = []
+    applied, skeleton = [], source.skeleton
     for record in (record for record in source.records() if record.digest in usable):
-        before = asdict(Labels.of_record(record, source.classes))
+        before = asdict(Labels.of_boxes(record.boxes, source.classes, record.label))
         applied.append({"name": record.id, "digest": record.digest, "before": before})
-        usable[record.digest].labels.give_to(record, source.classes)
+        usable[record.digest].labels.give_to(record, source.classes, skeleton)
     if applied:
         new = f", {len(frames):,} of them new training images" if frames else ""
         say(f"Labels from {folder / FILE} are used for {plural(len(applied), 'image')}{new}.")

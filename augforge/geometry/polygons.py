@@ -21,6 +21,18 @@ def from_parts(parts: Sequence[Sequence[ArrayLike]]) -> Polygon:
     return made[0] if len(made) == 1 else shapely.MultiPolygon(made)
 
 
+def from_rings(rings: Sequence[np.ndarray]) -> Polygon:
+    """From (N, 2) rings in any order. One that lies directly within an outline is its hole."""
+    areas = repaired(np.array([shapely.Polygon(ring) for ring in rings]))
+    tree, sizes = shapely.STRtree(areas), shapely.area(areas)
+    parts: dict[int, list[np.ndarray]] = {}
+    for index in np.argsort(-sizes, kind="stable").tolist():
+        around = [each for each in tree.query(areas[index], "within").tolist() if sizes[each] > sizes[index]]
+        parent = min(around, key=sizes.__getitem__, default=index)
+        parts.setdefault(parent if parent in parts else index, []).append(rings[index])
+    return from_parts(list(parts.values()))
+
+
 def to_parts(polygon: Polygon) -> list[list[np.ndarray]]:
     """For each part, its outline and then its holes, as (N, 2) points. A ring does not repeat its first point."""
     if not isinstance(polygon, shapely.Polygon):

@@ -18,8 +18,7 @@ class ShapePlan(NamedTuple):
 
 def plan_shapes(source: Source, options: DataOptions) -> ShapePlan:
     annotated = [record.boxes for record in source.records() if record.boxes]
-    skeleton = next((boxes.skeleton for boxes in annotated if boxes.skeleton), None)
-    if skeleton and not skeleton.flip_idx:
+    if (skeleton := source.skeleton) and not skeleton.flip_idx:
         note = (
             "The recipe has no flip, as the data does not say which keypoints a mirror swaps. To add one, set "
             f"`flip_idx` to each one's mirror image, counting from 0: {', '.join(skeleton.names)}."

@@ -1,4 +1,4 @@
-"""A picture with its caption and boxes, scaled to fit a tile."""
+"""A picture with its caption, boxes and shapes, scaled to fit a tile."""
 
 from collections.abc import Collection
 from functools import partial
@@ -12,6 +12,7 @@ from augforge.data.records import Record
 from augforge.data.tree import basename
 from augforge.images import decode
 from augforge.views.colours import class_colour
+from augforge.views.outlines import Outlines, outlines_of
 
 CAPTION = 20
 DASH, DASH_EVERY = 4, 8
@@ -44,12 +45,14 @@ class Tiles:
         if boxes:
             named: set[int] = set()
             corners = boxes.xyxy * scale + (0, CAPTION, 0, CAPTION)
-            for (x1, y1, x2, y2), index, score, key in zip(
-                corners, boxes.labels.tolist(), scores, boxes.ids.tolist(), strict=True
+            for (x1, y1, x2, y2), index, score, key, shapes in zip(
+                corners, boxes.labels.tolist(), scores, boxes.ids.tolist(), outlines_of(boxes, scale), strict=True
             ):
-                colour = class_colour(index)
-                outline = pen.rectangle if np.isnan(score) else partial(_dashed, pen)
-                outline((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
+                colour, width = class_colour(index), 2 if len(boxes) < 10 else 1
+                if not (shapes.rings and np.isnan(score)):
+                    outline = pen.rectangle if np.isnan(score) else partial(_dashed, pen)
+                    outline((x1 - 1, y1 - 1, x2, y2), outline=colour, width=width)
+                _draw_shapes(pen, shapes, colour, width)
                 # Names would bury a crowded picture, so there each class is named once.
                 words = [self.classes[index][:24].replace("\n", " ")] * (len(self.classes) > 1)
                 words += [] if np.isnan(score) else [f"{score:.2f}"]
@@ -62,6 +65,15 @@ class Tiles:
                 for x, y in product((x1 - 1, x2), (y1 - 1, y2)) if key in pasted else ():
                     pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), "white", "black")
         return tile
+
+
+def _draw_shapes(pen: ImageDraw.ImageDraw, shapes: Outlines, colour: str, width: int) -> None:
+    """Keypoints differ in colour, so that a wrong swap shows. An occluded one is hollow."""
+    for line in (*shapes.rings, *shapes.edges):
+        pen.line(np.add(line, (-0.5, CAPTION - 0.5)).ravel().tolist(), colour, width)
+    for number, x, y, visible in shapes.points:
+        dot, own = (x - 3.5, y + CAPTION - 3.5, x + 2.5, y + CAPTION + 2.5), class_colour(number + 1)
+        pen.ellipse(dot, own if visible else None, "black" if visible else own)
 
 
 def _dashed(pen: ImageDraw.ImageDraw, box: tuple[float, float, float, float], outline: str, width: int) -> None:

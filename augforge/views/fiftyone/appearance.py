@@ -10,9 +10,10 @@ from fiftyone.core.utils import to_slug
 from augforge.engine.review import REJECT
 from augforge.engine.run import StoredRun
 from augforge.views.colours import class_colour
-from augforge.views.fiftyone.documents import BOXES, DOUBTFUL, LABEL
+from augforge.views.fiftyone.documents import BOXES, DOUBTFUL, INDEXED, LABEL
 from augforge.views.fiftyone.entries import ACCEPTED, CORRECTED, OUTDATED, REJECTED
 from augforge.views.fiftyone.findings import FAMILIES
+from augforge.views.fiftyone.shape_documents import KEYPOINTS, KINDS, list_name
 
 LINK = "source_and_siblings"
 REVIEW = ("review", "model_labelled", "to_review", "review_priority", "doubts")
@@ -27,7 +28,7 @@ STATUS_COLOURS = {ACCEPTED: "#2f9e44", CORRECTED: "#2f9e44", REJECTED: RED, OUTD
 def configure_app(dataset: Any, run: StoredRun) -> None:
     dataset.add_sample_field(LINK, fo.StringField)
     paths, config = list(dataset.get_field_schema()), dataset.app_config
-    labels = [path for path in (BOXES, LABEL, DOUBTFUL) if path in paths]
+    labels = [path for path in (BOXES, *KINDS, LABEL, DOUBTFUL) if path in paths]
     predicted = [path for path in paths if path.startswith("predicted_")]
     checked = [path for path in paths if path.startswith(("eval_", *(f"{name}_" for name in run.checks)))]
     groups = {
@@ -37,7 +38,7 @@ def configure_app(dataset: Any, run: StoredRun) -> None:
         "origin": list(ORIGIN),
         "checks": checked,
         "drawn": [path for path in dataset.get_field_schema(flat=True) if path.startswith("drawn.")],
-        "primitives": [*PRIMITIVES, "as_built", "synced"],
+        "primitives": [*PRIMITIVES, "as_built", "synced", INDEXED],
         "metadata": ["metadata.width", "metadata.height", "metadata.size_bytes"],
     }
     config.sidebar_groups = [
@@ -49,7 +50,7 @@ def configure_app(dataset: Any, run: StoredRun) -> None:
     config.color_scheme = _colours(run, labels, predicted)
     dataset.default_classes = run.classes
     dataset.save()
-    _allow_editing(dataset, labels, run.classes)
+    _allow_editing(dataset, [path for path in labels if path != KEYPOINTS], run.classes)  # the editor has no keypoints
 
 
 def _colours(run: StoredRun, labels: list[str], predicted: list[str]) -> Any:
@@ -77,19 +78,23 @@ def _allow_editing(dataset: Any, labels: list[str], classes: list[str]) -> None:
     for path in labels if classes else ():
         attributes = dataset.label_schemas.get(path, {}).get("attributes", [])
         schema = {
-            "type": "classification" if path == LABEL else "detections",
+            "type": "classification" if path == LABEL else _list_name(path),
             "component": "radio" if len(classes) <= 8 else "dropdown",
             "classes": classes,
             "read_only": path == DOUBTFUL,  # or a new box could land there, and be lost
             "attributes": [each for each in attributes if dataset.has_field(_attribute_path(path, each["name"]))],
         }
         dataset.update_label_schema(path, schema)
-    theirs = [path for path in dataset.active_label_schemas if path not in (BOXES, LABEL, DOUBTFUL)]
+    theirs = [path for path in dataset.active_label_schemas if path not in (BOXES, *KINDS, LABEL, DOUBTFUL)]
     dataset.active_label_schemas = [*(labels if classes else ()), *theirs]
 
 
 def _attribute_path(field: str, name: str) -> str:
-    return f"{field}.{name}" if field == LABEL else f"{field}.detections.{name}"
+    return f"{field}.{name}" if field == LABEL else f"{field}.{_list_name(field)}.{name}"
+
+
+def _list_name(field: str) -> str:
+    return list_name(field) if field in KINDS else "detections"
 
 
 def link_families(dataset: Any, address: str) -> None:

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
-from bson import ObjectId
-
+from augforge.boxes import SHAPE_FIELDS
 from augforge.engine.labels import Labels
+from augforge.views.fiftyone.shape_documents import KINDS, Document, label_document, shape_fields
+from augforge.views.fiftyone.shape_edits import SAME_PX, with_shapes
 
 BOXES, LABEL, DOUBTFUL = "ground_truth", "label", "doubtful"
-SAME_PX = 0.01
-
-Document = dict[str, Any]
+INDEXED = "indexed"  # for a sample with shapes, the labels that its documents were written from, in order of `index`
+LABEL_FIELDS = (BOXES, LABEL, *KINDS, INDEXED)
 
 
 @dataclass(frozen=True)
@@ -69,38 +69,51 @@ def detections_of(sample: Document, field: str = BOXES) -> list[Document]:
 def detections_field(labels: Labels, size: tuple[int, int]) -> Document | None:
     if labels.objects is None:
         return None
+    has_shapes = labels.has_shapes
     detections = [
-        _label("Detection", each["class"])
+        label_document("Detection", each["class"])
+        | ({"index": index} if has_shapes else {})
         | {"bounding_box": relative(each["bbox"], *size)}
         # FiftyOne's evaluation ignores a region that has `iscrowd`, as COCO does.
         | {name: each[key] for key, name in (("score", "confidence"), ("iscrowd", "iscrowd")) if key in each}
-        for each in labels.objects
+        for index, each in enumerate(labels.objects)
     ]
     return {"_cls": "Detections", "detections": detections}
 
 
 def label_fields(labels: Labels, size: tuple[int, int]) -> Document:
-    label = None if labels.label is None else _label("Classification", labels.label)
-    return {name: value for name, value in {BOXES: detections_field(labels, size), LABEL: label}.items() if value}
+    label = None if labels.label is None else label_document("Classification", labels.label)
+    indexed = Labels(labels.objects if labels.has_shapes else None, skeleton=labels.skeleton)
+    fields = {
+        BOXES: detections_field(labels, size),
+        LABEL: label,
+        INDEXED: indexed != Labels() and json.dumps(vars(indexed)),
+    }
+    return {name: value for name, value in fields.items() if value} | shape_fields(labels.objects or (), size)
 
 
-def _label(kind: str, name: str) -> Document:
-    return {"_id": ObjectId(), "_cls": kind, "tags": [], "label": name}
+def indexed_labels(sample: Document) -> Labels:
+    return Labels(**json.loads(sample.get(INDEXED) or "{}"))
+
+
+def shown_boxes(sample: Document) -> list[tuple[Document, list[float]]]:
+    """The detections that lie in the picture, each with its box in pixels."""
+    placed = ((each, _in_pixels(each.get("bounding_box"), *size_of(sample))) for each in detections_of(sample))
+    return [(detection, box) for detection, box in placed if box]
 
 
 def shown_labels(sample: Document, known: Sequence[Mapping[str, Any]] = ()) -> Labels:
     """Cut to the picture. A box that has not moved keeps its exact place and all else that `known` says of it."""
     label = (sample.get(LABEL) or {}).get("label")
-    if sample.get(BOXES) is None:
-        return Labels(None, label)
-    objects = []
-    for detection in detections_of(sample):
-        if box := _in_pixels(detection.get("bounding_box"), *size_of(sample)):
-            earlier = next((each for each in known if same_box(each["bbox"], box)), {"bbox": box})
-            shown = {"score": detection.get("confidence"), "iscrowd": bool(detection.get("iscrowd")) or None}
-            found = {"class": detection.get("label") or ""} | {key: earlier[key] for key in earlier if key != "class"}
-            objects.append({key: value for key, value in (found | shown).items() if value is not None})
-    return Labels(objects, label)
+    boxes, drawn = [], indexed_labels(sample)
+    for detection, box in shown_boxes(sample):
+        earlier = next((each for each in known if same_box(each["bbox"], box)), {"bbox": box})
+        shown = {"score": detection.get("confidence"), "iscrowd": bool(detection.get("iscrowd")) or None}
+        found = {"class": detection.get("label") or ""}
+        found |= {key: earlier[key] for key in earlier if key not in ("class", *SHAPE_FIELDS)} | shown
+        boxes.append((detection.get("index"), {key: value for key, value in found.items() if value is not None}))
+    objects = with_shapes(boxes, drawn, sample, size_of(sample))
+    return Labels(None if sample.get(BOXES) is None and not objects else objects, label, drawn.skeleton)
 
 
 def _in_pixels(box: Sequence[float] | None, width: int, height: int) -> list[float] | None:

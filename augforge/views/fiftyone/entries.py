@@ -16,16 +16,19 @@ from augforge.views.fiftyone.documents import (
     BOXES,
     DOUBTFUL,
     LABEL,
+    LABEL_FIELDS,
     AsBuilt,
-    Document,
     detections_field,
     detections_of,
+    indexed_labels,
     label_fields,
     same_box,
+    shown_boxes,
     shown_labels,
     size_of,
     synced_text,
 )
+from augforge.views.fiftyone.shape_documents import KINDS, Document, fields_of, list_name, shapes_of
 
 ACCEPTED, CORRECTED, REJECTED, OUTDATED = "accepted", "corrected", "rejected", "outdated"
 
@@ -42,6 +45,8 @@ class SampleEntries:
         self._synced_tags, self._synced_labels = json.loads(sample["synced"])
         #: A frame stays in "To review" while it is being corrected, as the App cannot show a sample outside its view.
         self.is_in_hand = bool(sample.get("to_review"))
+        #: Whether the App's editor has let go of it, so that its boxes and shapes can be brought into step.
+        self.may_redraw = False
 
     @cached_property
     def _shown(self) -> Labels:
@@ -60,7 +65,8 @@ class SampleEntries:
 
     @property
     def _label_documents(self) -> list[Document]:
-        return detections_of(self.sample) + ([self.sample[LABEL]] if self.sample.get(LABEL) else [])
+        shapes = [each for field in KINDS for each in shapes_of(self.sample, field)]
+        return [*detections_of(self.sample), *shapes] + ([self.sample[LABEL]] if self.sample.get(LABEL) else [])
 
     @property
     def is_edited(self) -> bool:
@@ -92,7 +98,7 @@ class SampleEntries:
         if self._shown_key != self._synced_labels:
             if self._shown_key == self.built.labels.without_scores().key():  # it was undone
                 self.review.corrections.pop(self.digest, None)
-            elif self.sample.get(BOXES) or self.sample.get(LABEL):  # else the whole field was cleared, or deleted
+            elif self._shown.annotated:  # else the whole field was cleared, or deleted
                 self._correct(self._shown)
         return self.is_edited
 
@@ -163,13 +169,42 @@ class SampleEntries:
             scored = any("score" in each for each in labels.objects or ())
             boxes = [_without_reject(each, scored) for each in detections_of(sample)]
             fields = {BOXES: sample[BOXES] | {"detections": boxes}} if boxes else {}
-            return fields | ({LABEL: _without_reject(sample[LABEL], True)} if sample.get(LABEL) else {})
+            for field in filter(sample.get, KINDS):
+                shapes = [_without_reject(each, True) for each in shapes_of(sample, field)]
+                fields[field] = sample[field] | {list_name(field): shapes}
+            fields |= {LABEL: _without_reject(sample[LABEL], True)} if sample.get(LABEL) else {}
+            if self.may_redraw and self._is_out_of_step:
+                return _redrawn(sample | fields, self._shown if scored else self._shown.without_scores())
+            return fields
         taken = [each["bbox"] for each in labels.objects or ()]
         doubtful = self.built.doubtful.objects and [
             each for each in self.built.doubtful.objects if not any(same_box(each["bbox"], box) for box in taken)
         ]
-        fields = {BOXES: None, LABEL: None, DOUBTFUL: detections_field(Labels(doubtful), size)}
-        return fields | label_fields(labels, size) | {"last_modified_at": datetime.now(UTC)}
+        labels = replace(labels, skeleton=labels.skeleton or self.built.labels.skeleton)
+        return _written(labels, size) | {DOUBTFUL: detections_field(Labels(doubtful), size)}
+
+    @property
+    def _is_out_of_step(self) -> bool:
+        drawn, shown = indexed_labels(self.sample), self._shown
+        if not (drawn.has_shapes or shown.has_shapes):
+            return False
+        fields = {field for each in shown.objects or () for field in fields_of(each)}
+        return replace(drawn, label=shown.label).without_scores().key() != self._shown_key or not all(
+            map(self.sample.get, fields)
+        )
+
+
+def _written(labels: Labels, size: tuple[int, int]) -> Document:
+    return dict.fromkeys(LABEL_FIELDS) | label_fields(labels, size) | {"last_modified_at": datetime.now(UTC)}
+
+
+def _redrawn(sample: Document, labels: Labels) -> Document:
+    """The boxes keep their documents, and so the tags and attributes that a person gave them."""
+    fields, earlier = _written(labels, size_of(sample)), [each for each, _ in shown_boxes(sample)]
+    if len(earlier) <= len(labels.objects or ()):
+        for new, old in zip(detections_of(fields), earlier, strict=False):
+            new |= {name: old[name] for name in old if name not in ("label", "bounding_box", "index")}
+    return fields | {LABEL: sample.get(LABEL)}
 
 
 def _without_reject(label: Document, scored: bool) -> Document:

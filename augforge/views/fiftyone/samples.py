@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from pathlib import Path
@@ -18,25 +19,29 @@ from augforge.engine.plan import FOOTAGE, PROPOSALS
 from augforge.engine.run import StoredRun
 from augforge.engine.run_files import is_model_labelled
 from augforge.engine.table import SOURCES, Layout, Row
+from augforge.geometry.keypoints import Skeleton
 from augforge.images import portable
 from augforge.progress import progress
 from augforge.seeds import digest
 from augforge.views.fiftyone.documents import (
     BOXES,
     DOUBTFUL,
+    INDEXED,
     LABEL,
+    LABEL_FIELDS,
     AsBuilt,
-    Document,
     detections_field,
     label_fields,
     synced_text,
 )
 from augforge.views.fiftyone.flat import flat
+from augforge.views.fiftyone.shape_documents import COLUMNS, KINDS, Document
 
 BATCH = 500
 FIELDS = {str: fo.StringField, float: fo.FloatField, bool: fo.BooleanField}
+LABEL_TYPES = {BOXES: fo.Detections, DOUBTFUL: fo.Detections, LABEL: fo.Classification}
 # They tell which picture a sample is and what a person did to it, so they outlast a refresh, even a killed one.
-LASTING = ("row_id", "digest", "source", "as_built", "synced", BOXES, LABEL)
+LASTING = ("row_id", "digest", "source", "as_built", "synced", *LABEL_FIELDS)
 
 
 class Importer:
@@ -52,6 +57,11 @@ class Importer:
         self.before = labels_before_review(run)
         self.types: dict[str, dict[str, type]] = defaultdict(dict)
         self.now = datetime.now(UTC)
+        self.columns = run.object_columns()
+        rows = (
+            row for split in run.all_splits if "skeleton" in self.columns for row in run.stored_rows(split, ["objects"])
+        )
+        self.skeleton = next(filter(None, (row["objects"] and row["objects"]["skeleton"] for row in rows)), None)
 
     def add_rows(self) -> None:
         collection, documents = self.dataset._sample_collection, self._documents()
@@ -67,7 +77,7 @@ class Importer:
                 old := next((earlier.pop(at) for key in keys for at in by_key.get(key, ()) if at in earlier), None)
             ):
                 return InsertOne(document | {"created_at": self.now})
-            theirs = ("tags", "synced", BOXES, LABEL) if "synced" in old else ()
+            theirs = ("tags", "synced", *LABEL_FIELDS) if "synced" in old else ()
             return UpdateOne(
                 {"_id": old["_id"]}, {"$set": {key: document[key] for key in document if key not in theirs}}
             )
@@ -106,7 +116,7 @@ class Importer:
 
     def _declare_fields(self) -> None:
         add, manifest = self.dataset.add_sample_field, self.run.manifest
-        always = dict.fromkeys(("source", "review", "as_built", "synced"), str) | {
+        always = dict.fromkeys(("source", "review", "as_built", "synced", INDEXED), str) | {
             "review_priority": float,
             "to_review": bool,
         }
@@ -116,6 +126,12 @@ class Importer:
             add(name, fo.ListField, subfield=fo.StringField)
         for name, kind in (self.types["labels"] | ({BOXES: fo.Detections} if manifest["has_boxes"] else {})).items():
             add(name, fo.EmbeddedDocumentField, embedded_doc_type=kind)
+        for name in (name for name, column in COLUMNS.items() if column in self.columns):
+            add(name, fo.EmbeddedDocumentField, embedded_doc_type=getattr(fo, f"{KINDS[name]}s"))
+        if self.skeleton:
+            skeleton = Skeleton.from_json(self.skeleton)
+            edges = list(map(list, skeleton.edges))
+            self.dataset.default_skeleton = fo.KeypointSkeleton(labels=list(skeleton.names), edges=edges)
         add("drawn", fo.EmbeddedDocumentField, embedded_doc_type=fo.DynamicEmbeddedDocument)
         for name, kind in self.types["drawn"].items():
             add(f"drawn.{name}", FIELDS[kind])
@@ -140,7 +156,7 @@ class Importer:
         }
         labels = label_fields(built.labels, size)
         labels |= {DOUBTFUL: detections_field(built.doubtful, size)} if built.doubtful.objects else {}
-        self.types["labels"] |= {name: fo.Classification if name == LABEL else fo.Detections for name in labels}
+        self.types["labels"] |= {name: kind for name, kind in LABEL_TYPES.items() if name in labels}
         parameters = flat({name: each | {"transform": None} for name, each in drawn}, self.types["drawn"])
         return {
             "_dataset_id": self.dataset._doc.id,
@@ -178,7 +194,7 @@ class Importer:
             frame=is_training_image and (is_frame or not labels.annotated),
             model_labelled=is_model_labelled(row),
             digest=digest(row["image"]["bytes"]) if is_frame else checksum,
-            labels=labels,
+            labels=replace(labels, skeleton=self.skeleton),
             doubtful=Labels.of_row({"objects": doubtful}, classes),
             outputs_from=(Labels() if is_frame else stored).key() if is_training_image else None,
         )

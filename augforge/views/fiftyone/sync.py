@@ -9,8 +9,9 @@ from typing import Any
 from augforge.engine.review import REJECT, Review, Tagged, stamp
 from augforge.engine.run_files import RunFiles
 from augforge.storage import write_json
-from augforge.views.fiftyone.documents import AsBuilt, Document
+from augforge.views.fiftyone.documents import AsBuilt
 from augforge.views.fiftyone.entries import OUTDATED, SampleEntries
+from augforge.views.fiftyone.shape_documents import Document
 
 OURS = {"synced": {"$ne": None}, "as_built": {"$ne": None}}
 # FiftyOne takes the time before it writes, so a change can arrive with a time that is already past.
@@ -74,6 +75,7 @@ class Sync:
         before = set(self._relabelled.values())
         for entry in entries:
             entry.is_in_hand &= self._since is not None  # an earlier sitting's corrections are finished
+            entry.may_redraw = self._since is None or entry.sample["_id"] in chosen
             self._show(entry)
         if changed and (before or self._relabelled):
             self._mark_outdated()

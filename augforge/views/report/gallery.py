@@ -9,9 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from augforge.boxes import Boxes
 from augforge.engine.run import StoredRun
-from augforge.engine.table import SOURCES
+from augforge.engine.table import SOURCES, boxes_of
 from augforge.images import decode, encode, probe
+from augforge.views.outlines import Outlines, outlines_of
 from augforge.views.report.survey import ClassCounts
 
 BUDGET_BYTES = 7_000_000
@@ -64,7 +66,8 @@ class Gallery:
         return {name: [key for _, key in heapq.nlargest(count, each)] for name, each in badness.items()}
 
     def _figure(self, row: dict[str, Any]) -> dict[str, Any]:
-        objects = row["objects"] or {"bbox": [], "category": []}
+        boxes = (boxes_of(row["objects"]) or Boxes([], []))[:MAX_BOXES]
+        objects = list(zip(boxes.xywh.round(1).tolist(), boxes.labels.tolist(), outlines_of(boxes), strict=True))
         steps = [
             each.get("transform", step["step"]) for step in json.loads(row["trace"]) for each in step["drawn"] or [{}]
         ]
@@ -73,12 +76,22 @@ class Gallery:
         return {
             "address": address or "",
             "size": (row["width"], row["height"]),
-            "boxes": list(zip(np.round(objects["bbox"], 1).tolist(), objects["category"], strict=True))[:MAX_BOXES],
+            "boxes": [(box, label) for box, label, shapes in objects if not shapes.rings],
+            "paths": [(path, label) for _, label, shapes in objects if (path := _path(shapes))],
+            "points": [(round(x, 1), round(y, 1), at, seen) for *_, each in objects for at, x, y, seen in each.points],
             "label": row.get("label"),
             "source": row["source_id"],
             "steps": list(dict.fromkeys(map(str, steps))),
         }
 
     def _afford(self, pair: tuple[Any, Any]) -> bool:
-        self.left -= sum(len(each["address"]) + BOX_BYTES * len(each["boxes"]) for each in pair if each)
+        for each in filter(None, pair):
+            self.left -= len(each["address"]) + sum(len(path) for path, _ in each["paths"])
+            self.left -= BOX_BYTES * sum(len(each[kind]) for kind in ("boxes", "paths", "points"))
         return self.left > 0
+
+
+def _path(shapes: Outlines) -> str:
+    """As SVG."""
+    lines = (*shapes.rings, *shapes.edges)
+    return "".join("M" + " ".join(f"{value:g}" for value in line.round(1).ravel()) for line in lines)
