@@ -149,7 +149,7 @@ mirror.sync()
 mirror.sync(SampleEntries.accept, [first._id])
 mirror.sync(SampleEntries.restore, [third._id])
 answer = dataset.values(["review", "polygons.polylines.points", "ground_truth.detections.tags"])
-answer += [dataset.active_label_schemas, dataset.default_skeleton.labels]
+answer += dataset.active_label_schemas, dataset.default_skeleton.labels
 """)
     review, points, tags, editable, names = answer
     assert sorted(map(str, review)) == ["None", "None", "corrected", "corrected", "outdated", "outdated"]

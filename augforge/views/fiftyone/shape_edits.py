@@ -112,7 +112,7 @@ def _object(each: Shown, cleared: set[str], skeleton: str | None, size: tuple[in
         if len(rings) != len(before) or not all(map(_same, rings, before)):
             if not (outline := _outline(rings, name == ORIENTED, size)):
                 return None
-            box = {key: box[key] for key in box if key not in SHAPE_FIELDS} | outline
+            box = {key: box[key] for key in box if key not in SHAPE_FIELDS} | dict(outline)
     return box | _keypoints(each, box, KEYPOINTS in kept, followed, skeleton, size)
 
 
