@@ -36,7 +36,7 @@ def audit(source: Source) -> dict[str, Any]:
             }
         )
     tasks = Tasks(source.records())
-    skeleton = next((each.boxes.skeleton for each in source.records() if each.boxes and each.boxes.skeleton), None)
+    skeleton = source.skeleton
     return {
         "format": source.format,
         "task": tasks.own() if source.has_boxes else None,

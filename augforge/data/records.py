@@ -166,6 +166,10 @@ class Record:
         return not self.class_counts().keys().isdisjoint(classes)
 
 
+def skeleton_of(records: Iterable[Record]) -> Skeleton | None:
+    return next((each.boxes.skeleton for each in records if each.boxes and each.boxes.skeleton), None)
+
+
 def _is_segmented(boxes: Boxes | None) -> bool:
     objects = boxes and boxes.polygons is not None and boxes.without_crowd()
     return bool(objects and objects.segmented.all())
@@ -197,7 +201,7 @@ class Source:
 
     @property
     def skeleton(self) -> Skeleton | None:
-        return next((each.boxes.skeleton for each in self.records() if each.boxes and each.boxes.skeleton), None)
+        return skeleton_of(self.records())
 
     def counts(self) -> dict[str, dict[str, int]]:
         """For each split: its images, those that leaked, and of the rest those with a box or a label.

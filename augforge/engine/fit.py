@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from augforge.data.records import Record, Source
+from augforge.data.records import Record, Source, skeleton_of
 from augforge.data.unlabelled import outside_images
 from augforge.engine.branch_sources import BranchSources
 from augforge.engine.calling import ready
@@ -50,6 +50,7 @@ class Fitter:
             step.plugin.uses_device or (step.learns and step.build().fit_uses_device()) for step in recipe.steps
         )
         self.device = executor.device if on_device else "cpu"
+        self._refuse_unpaired_mirrors()
         self._prepare()
 
     @cached_property
@@ -65,6 +66,17 @@ class Fitter:
     def outline(self) -> Outline:
         source, names = self.source, [branch.name for branch in self.recipe.branches]
         return Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels)
+
+    def _refuse_unpaired_mirrors(self) -> None:
+        starts = self.sources.by_branch()
+        for branch in self.recipe.branches:
+            own = [] if branch.sampled else starts[branch.name]
+            for step in branch.steps:
+                # A step that learns may bring objects of the training split into any image.
+                skeleton = skeleton_of(self.training if step.learns else own)
+                if skeleton and step.p and step.build().mirrors():
+                    with blaming(step, self.recipe.document, "prepare"):
+                        skeleton.mirror_pairs()
 
     def _prepare(self) -> None:
         """A shipped recipe must work in any install, so it goes without a branch whose extra is missing."""

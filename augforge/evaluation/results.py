@@ -1,10 +1,12 @@
 """A check's result of the kind `verdict`, which the report and FiftyOne know how to show, and its wording."""
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from augforge.data.records import Record
 from augforge.errors import plural
 from augforge.evaluation.experiments import BASELINE, ComparisonOptions, Experiment
 from augforge.evaluation.verdict import Bootstrap, paired_comparison
@@ -50,7 +52,15 @@ def verdict_result(
         "held_out": {"images": len(held_out) - leaked, "groups": bootstrap.groups, "leaked": leaked},
         "supplied_split": seed_means(score(np.ones((1, len(held_out))))),
         "training_images": {name: [len(experiment.arms[name]) for experiment in experiments] for name in scores},
+        **_scope(held_out, experiments),
     }
+
+
+def _scope(held_out: Sequence[Record], experiments: Sequence[Experiment]) -> dict[str, str]:
+    """What was scored, where a reader might expect something else."""
+    records = chain(held_out, *experiments[0].arms.values())
+    has_shapes = any(record.boxes and record.boxes.has_shapes for record in records)
+    return {"scope": "It scores boxes, not polygons, oriented boxes or keypoints."} if has_shapes else {}
 
 
 def seed_means(scores: ArmScores) -> dict[str, float | None]:
@@ -71,6 +81,7 @@ def verdict_summary(result: Mapping[str, Any]) -> list[str]:
     seeds = plural(len(result["seeds"]["baseline"]), "seed")
     widened = f" Intervals allow for {len(arms)} comparisons." if len(arms) > 1 else ""
     lines.append(f"{seeds}, scored on {plural(held_out['images'], 'real image')} ({result['split']}).{widened}")
+    lines += [result["scope"]] if "scope" in result else []
     if held_out["leaked"]:
         scores = ", ".join(f"{name} {score:.3f}" for name, score in result["supplied_split"].items())
         lines.append(f"With the {held_out['leaked']:,} leaked images that were left out: {scores}.")

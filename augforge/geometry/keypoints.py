@@ -34,6 +34,15 @@ class Skeleton:
                 f"[0, 2, 1] does for a nose and two eyes. It is {list(pairs)}."
             )
 
+    def mirror_pairs(self) -> tuple[int, ...]:
+        if self.flip_idx is None:
+            raise UnknownFlipPairs(
+                "a mirror must swap left and right keypoints, and the data does not say which they are. Remove the "
+                "flip, or give each keypoint's mirror image under `data:`. "
+                f"`flip_idx: {list(range(len(self.names)))}` says that none of these swap: {', '.join(self.names)}."
+            )
+        return self.flip_idx
+
     @classmethod
     def numbered(cls, count: int) -> Self:
         return cls(tuple(map(str, range(count))))
@@ -59,13 +68,7 @@ def flip_idx_by_names(names: Sequence[str]) -> tuple[int, ...] | None:
 
 def swapped(keypoints: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     """In a mirror, a left eye is a right eye."""
-    if skeleton.flip_idx is None:
-        raise UnknownFlipPairs(
-            "a mirror must swap left and right keypoints, and the data does not say which they are. Remove the flip, "
-            f"or give each keypoint's mirror image under `data:`. `flip_idx: {list(range(len(skeleton.names)))}` "
-            f"says that none of these swap: {', '.join(skeleton.names)}."
-        )
-    return keypoints[:, skeleton.flip_idx]
+    return keypoints[:, skeleton.mirror_pairs()]
 
 
 def placed(keypoints: np.ndarray, points: np.ndarray, width: float, height: float) -> np.ndarray:

@@ -31,6 +31,10 @@ class Augmenter(Plugin):
     def check_boxes(self) -> None:
         """Called before any work if the data has boxes. Raise OptionError if they would come out wrong."""
 
+    def mirrors(self) -> bool:
+        """Whether it may mirror objects. Keypoints whose pairs are not known are then refused before any work."""
+        return False
+
 
 class Transform(Augmenter, ABC):
     """Changes one sample at a time."""

@@ -7,7 +7,10 @@ from typing import Any
 from pydantic import Field
 
 from augforge.plugin import Draw, Options, Sample, Transform
+from augforge_albumentations.library import A
 from augforge_albumentations.tree import Tree
+
+MIRRORS = (A.HorizontalFlip, A.VerticalFlip, A.Transpose, A.D4)
 
 
 class AlbumentationsOptions(Options):
@@ -29,6 +32,9 @@ class Albumentations(Transform):
     def check_boxes(self) -> None:
         for leaf in self.tree.leaves:
             leaf.check_boxes()
+
+    def mirrors(self) -> bool:
+        return any(leaf.p and isinstance(leaf.transform, MIRRORS) for leaf in self.tree.leaves)
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         # One stream for all. Compose(seed=) would give each child the same seed, and so the same choices.

@@ -37,6 +37,9 @@ class Kornia(BatchTransform):
         for operation in self.operations:
             operation.check_boxes()
 
+    def mirrors(self) -> bool:
+        return any(each.chance and each.name.endswith("Flip") for each in self.operations)
+
     def apply(self, batch: Batch, draws: Sequence[Draw]) -> Batch:
         images, boxes = list(batch.images), list(batch.boxes)
         device = images[0].device

@@ -48,6 +48,9 @@ class Paste(Trainable, Transform):
     def _needs_segmenting(self) -> bool:
         return not (self.options.objects and self.options.objects.path)
 
+    def mirrors(self) -> bool:
+        return self.options.flip and not self.options.objects  # other objects may have no keypoints
+
     def fit_options(self) -> Any:
         options = self.options
         if not self._needs_segmenting:

@@ -35,6 +35,14 @@ def result():
     return cli_json("check", "runs/recipe", *FLAGS)["detection"]
 
 
+def test_a_verdict_on_polygons_says_that_it_scores_boxes():
+    yolo(val=2)
+    assert "It scores" not in run(None).stdout
+    write({"labels/val/0.txt": "0 0.1 0.2 0.4 0.2 0.3 0.8"})
+    assert "It scores boxes, not polygons" in run(None).stdout
+    assert "It scores boxes, not polygons" in Path("runs/recipe/report.html").read_text()
+
+
 def test_the_verdict_and_its_interval_are_about_the_chosen_classes():
     yolo(val=40)
     run(None)

@@ -51,6 +51,21 @@ def test_shapes_reach_the_run_and_come_back_from_it():
     assert (twice["polygons"], twice["keypoints"]) == ([[[TRIANGLE]]], [[12, 12, 2, 20, 14, 1]])
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"albumentations": {"transforms": [{"OneOf": [{"SquareSymmetry": {"p": 1e-9}}, "NoOp"]}]}},
+        {"kornia": {"transforms": [{"RandomVerticalFlip": {"p": 1e-9}}]}},
+        {"paste": {"masks": "box"}},
+    ],
+)
+def test_a_step_that_may_mirror_unpaired_keypoints_is_refused_before_any_work(step):
+    annotated(("head", "tail"))
+    with pytest.raises(UserError, match=r"branches\.made\.steps\[0\].*`flip_idx: \[0, 1\]`"):
+        augforge.run(recipe(step), workers=1)
+    assert not Path("runs").exists()
+
+
 def test_a_mirror_is_refused_until_the_pairs_are_given_and_init_writes_none():
     annotated(("head", "tail"))
     with pytest.raises(UserError, match=r"`flip_idx: \[0, 1\]` says that none of these swap: head, tail"):
