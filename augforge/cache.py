@@ -21,6 +21,7 @@ KINDS = {
     "hub": "weights from the Hub",
     "mongodb": "FiftyOne's database",
     "plugins": "what other packages keep",
+    "tiles": "tiles cut from frames",
     "tmp": "files of running or killed commands",
     "ultralytics": "Ultralytics' settings",
     "views": "images for FiftyOne",

@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 MAX_PIXELS = 170_000_000
 MAX_SIDE = 32_766  # OpenCV warps no more
 THUMBNAIL = 32
+GREY = 114  # the padding that detectors already learn to ignore
 SUFFIXES = frozenset(
     {
         ".jpg",
@@ -113,6 +114,15 @@ def encode(image: np.ndarray, lossless: bool, quality: int = 95) -> bytes:
     if not done:
         raise ValueError(f"an image of shape {image.shape} cannot be stored as {suffix}")
     return bytes(data.tobytes())
+
+
+def painted_grey(image: np.ndarray, hide: np.ndarray, spare: np.ndarray) -> np.ndarray:
+    """A copy in which the `hide` boxes are grey, but for what lies in the `spare` ones. Both are xyxy."""
+    hidden = np.zeros(image.shape[:2], bool)
+    for boxes, value in ((hide, True), (spare, False)):
+        for left, top, right, bottom in boxes.clip(min=0).round().astype(int):
+            hidden[top:bottom, left:right] = value
+    return np.where(hidden[..., None], np.uint8(GREY), image)
 
 
 def is_heif_or_avif(data: bytes) -> bool:

@@ -5,6 +5,7 @@ from augforge.cache import cache_dir
 from augforge.code_digest import plugin_digest, version_of
 from augforge.data.duplicates import NearDuplicates, thumbnail
 from augforge.data.names import safe_names
+from augforge.data.object_sizes import typical_sizes
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
 from augforge.data.readers.base import Reader
@@ -36,12 +37,13 @@ from augforge.evaluation.results import seed_means, verdict_result, verdict_summ
 from augforge.evaluation.run_dataset import RunDataset, dataset_of
 from augforge.evaluation.trainings import DetectorTraining, detect, predict_checked, train_detectors
 from augforge.evaluation.verdict import Bootstrap, nanmean, paired_comparison
+from augforge.evaluation.whole_frames import on_rows, rows_of
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor, Task
 from augforge.execution.local import run_isolated
 from augforge.geometry.keypoints import Skeleton
 from augforge.geometry.masks import mask_of, polygon_of
-from augforge.images import decode, encode
+from augforge.images import decode, encode, painted_grey
 from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.interfaces.draw import Draw
 from augforge.interfaces.hooks import API_VERSION, hookimpl
@@ -143,6 +145,8 @@ __all__ = [
     "near_any",
     "nearest_distance",
     "object_crops",
+    "on_rows",
+    "painted_grey",
     "paired_comparison",
     "plugin_digest",
     "plural",
@@ -153,6 +157,7 @@ __all__ = [
     "read_crops",
     "read_images",
     "require_held_out",
+    "rows_of",
     "run_isolated",
     "safe_names",
     "save_sample",
@@ -166,6 +171,7 @@ __all__ = [
     "thumbnail",
     "timm_network",
     "train_detectors",
+    "typical_sizes",
     "verdict_result",
     "verdict_summary",
     "version_of",

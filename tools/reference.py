@@ -7,6 +7,7 @@ import click
 from augforge.cli import main
 from augforge.data.options import Columns, DataOptions, Part
 from augforge.data.split_options import SplitOptions
+from augforge.data.tile_options import TileOptions
 from augforge.interfaces.registry import Registry
 from augforge.recipe.reference import listed, listed_in_depth, options_schema, summary_of
 from augforge.recipe.schema import BoxPolicy, BranchSchema, ImageOptions, RecipeSchema, SourceOptions
@@ -20,6 +21,7 @@ SECTIONS = {
     "`data`": DataOptions,
     "`data.columns`": Columns,
     "`data.split`": SplitOptions,
+    "`data.tile`": TileOptions,
     "`boxes`": BoxPolicy,
     "`images`": ImageOptions,
 }

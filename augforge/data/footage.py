@@ -12,7 +12,7 @@ from augforge.data.archive import ARCHIVE_SUFFIX, unpack
 from augforge.data.frames import extract
 from augforge.data.names import safe_names
 from augforge.data.problems import Problems
-from augforge.data.records import Record, Source
+from augforge.data.records import Record, Source, wholes
 from augforge.data.splits import mark_groups, near_any
 from augforge.data.tree import Tree, fold, suffix
 from augforge.data.unlabelled import outside_images, path_and_split
@@ -33,7 +33,7 @@ class Frames:
     same_video: Sequence[Record] = ()
 
     def left_out(self) -> dict[str, int]:
-        return {"near_duplicates": len(self.near_duplicates), "same_video": len(self.same_video)}
+        return {"near_duplicates": len(wholes(self.near_duplicates)), "same_video": len(wholes(self.same_video))}
 
 
 def describe_left_out(counts: Mapping[str, int]) -> str:

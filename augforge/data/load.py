@@ -1,4 +1,4 @@
-"""Load the data that a recipe asks for: read, rename classes, hide labels, validate, split, limit, and mark leaks."""
+"""Load a recipe's data: read, rename classes, hide labels, validate, split, limit, mark leaks, and cut tiles."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from augforge.data.records import SPLITS, Entry, Reading, Record, Source
 from augforge.data.resplit import resplit
 from augforge.data.skeletons import share_skeleton
 from augforge.data.splits import mark_groups
+from augforge.data.tiles import tile_source
 from augforge.data.validate import validate
 from augforge.errors import UserError, plural, suggest
 from augforge.interfaces.local import Local
@@ -28,11 +29,13 @@ def load(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Se
     source = gather(options, seed, in_memory, plugins)
     if options.on_error == "stop" or not source.splits:
         source.problems.raise_errors()
+    if options.tile:
+        tile_source(source, options.tile, seed)
     return source
 
 
 def gather(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Sequence[Local] = ()) -> Source:
-    """As `load`, but faults are only recorded."""
+    """As `load`, but faults are only recorded, and frames stay whole."""
     parts = options.parts()
     source = Source(options.path or "dataset", "", [], {}, Problems())
     borrowed = {split: part for split, part in parts.items() if not part.path}

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self, get_args
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from augforge.data.split_options import SplitOptions
+from augforge.data.tile_options import TileOptions
 from augforge.interfaces.options import Options
 
 Split = Literal["train", "validation", "test"]
@@ -125,6 +126,8 @@ class DataOptions(DatasetOptions):
     """A seeded random sample of this many training images, or a number for each split."""
     labelled: PositiveInt | None = None
     """For experiments: this many training images, a seeded sample, keep their labels. The rest are not annotated."""
+    tile: TileOptions | None = None
+    """Cut every split into overlapping tiles. split, limit and labelled go by whole frames."""
     on_error: Literal["stop", "skip"] = "stop"
     """skip leaves out, and records, images that have a fault."""
 

@@ -116,6 +116,12 @@ class Record:
     group: str = ""  # the same for near-duplicates and for what `split:` ties together
     leaked: bool = False
     provenance: Provenance | None = None  # if it is a run's row
+    frame: "Record | None" = None  # if it is a tile, what it was cut from
+
+    @property
+    def whole(self) -> "Record":
+        """What near-duplicates go by: tiles of one scene may not line up, and two of open water look alike."""
+        return self.frame or self
 
     @property
     def annotated(self) -> bool:
@@ -166,6 +172,11 @@ class Record:
         return not self.class_counts().keys().isdisjoint(classes)
 
 
+def wholes(records: Iterable[Record]) -> list[Record]:
+    """The same images, with each frame in place of its tiles."""
+    return list(dict.fromkeys(record.whole for record in records))
+
+
 def skeleton_of(records: Iterable[Record]) -> Skeleton | None:
     return next((each.boxes.skeleton for each in records if each.boxes and each.boxes.skeleton), None)
 
@@ -187,6 +198,7 @@ class Source:
     splits: dict[str, list[Record]]
     problems: Problems
     keep_alive: list[object] = field(default_factory=list)
+    frames: dict[str, list[Record]] = field(default_factory=dict)  # if the splits hold tiles, what they held before
 
     def records(self) -> list[Record]:
         return [record for records in self.splits.values() for record in records]

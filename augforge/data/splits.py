@@ -3,12 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Container, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
-from augforge.data.records import Record, Source
+from augforge.data.records import Record, Source, wholes
 from augforge.data.split_options import SplitOptions
+from augforge.data.tile_names import place_of
 from augforge.data.videos import videos_in
 from augforge.seeds import derive_seed
 
@@ -36,11 +38,13 @@ def find_copies(records: Sequence[Record], in_train: np.ndarray, threshold: floa
 
 
 def near_any(records: Sequence[Record], seen: Sequence[Record]) -> list[bool]:
-    """For each record, whether it has a near-duplicate in `seen`."""
+    """For each record, whether it has a near-duplicate in `seen`. A tile stands for its frame."""
     if not seen:
         return [False] * len(records)
-    _, touches = find_copies([*seen, *records], np.arange(len(seen) + len(records)) < len(seen))
-    return list(map(bool, touches[len(seen) :]))
+    seen, asked = wholes(seen), wholes(records)
+    _, touches = find_copies([*seen, *asked], np.arange(len(seen) + len(asked)) < len(seen))
+    near = dict(zip(asked, touches[len(seen) :].tolist(), strict=True))
+    return [near[record.whole] for record in records]
 
 
 def mark_leaks(held_out: Sequence[Record], seen: Sequence[Record]) -> None:
@@ -53,6 +57,9 @@ def mark_groups(source: Source, options: SplitOptions | None, withheld: Containe
 
     Nothing learns from the `withheld` training images, so they leak nothing.
     """
+    if source.frames:
+        _mark_tiles(source, options, withheld)
+        return
     records = source.records()
     in_train = np.arange(len(records)) < len(source.splits.get("train", ()))
     # A run has decided already whether its unannotated rows leak.
@@ -75,13 +82,23 @@ def mark_groups(source: Source, options: SplitOptions | None, withheld: Containe
         record.group = records[root].digest[:12]
 
 
+def _mark_tiles(source: Source, options: SplitOptions | None, withheld: Container[Record]) -> None:
+    """Each has its frame's marks. A frame is withheld only if all its tiles are."""
+    splits = {split: wholes([*source.frames[split], *tiles]) for split, tiles in source.splits.items()}
+    seen = {tile.whole for tile in source.records() if tile not in withheld}
+    unseen = {tile.whole for tile in source.records()} - seen
+    mark_groups(replace(source, splits=splits, frames={}), options, unseen)
+    for tile in source.records():
+        tile.copies, tile.group, tile.leaked = tile.whole.copies, tile.whole.group, tile.whole.leaked
+
+
 def pattern_key(record: Record, pattern: str) -> object:
     match = re.search(pattern, record.original_id)
     return match and (match.groups() or match.group())
 
 
 def join_named(groups: Groups, source: Source, records: Sequence[Record], options: SplitOptions | None) -> None:
-    """Join the records that an earlier run, the user's `pattern` or `column`, or a video's name ties together."""
+    """Join the records that an earlier run, the user's `pattern` or `column`, or a video's or frame's name ties."""
     pattern, column = (options.pattern, options.column) if options else (None, None)
     matches = [pattern_key(record, pattern) if pattern else None for record in records]
     values = [record.columns.get(column) if column else None for record in records]
@@ -91,7 +108,8 @@ def join_named(groups: Groups, source: Source, records: Sequence[Record], option
         for video, match, value in zip(videos_in(source, records), matches, values, strict=True)
     ]
     inherited = [(record.provenance and record.provenance.group) or None for record in records]
-    for keys in (inherited, matches, values, videos):
+    frames = [(place := place_of(record.original_id)) and place[0] for record in records]
+    for keys in (inherited, matches, values, videos, frames):
         groups.join_equal(keys)
 
 

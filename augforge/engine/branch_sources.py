@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from augforge.data.footage import Frames, describe_left_out, outside_frames, read_footage, unannotated_frames
 from augforge.data.load import sample_of
-from augforge.data.records import Record, Source
+from augforge.data.records import Record, Source, wholes
 from augforge.data.splits import mark_groups
+from augforge.data.tiles import tile_frames
 from augforge.engine.plan import labels_by_model
 from augforge.errors import OptionError, UserError
 from augforge.interfaces.draw import OUTSIDE
@@ -33,7 +34,7 @@ class BranchSources:
     ) -> None:
         self._reviewed = {key: record for record in reviewed for key in (record.original_id, record.digest)}
         self._keeps_training_images = any(map(_is_training_split, recipe.branches))
-        self._seed, self._source = recipe.seed, source
+        self._seed, self._source, self._tile = recipe.seed, source, recipe.data.tile
         self._train = next(iter(source.splits.values()))
         self._held_out = [*source.records()[len(self._train) :], *held_out]
         self._unannotated = Frames([])
@@ -98,7 +99,9 @@ class BranchSources:
             frames = replace(self._unannotated, kept=[record for record in self._train if record in pool])
         else:
             frames = Frames(self._annotated(options.classes))
-        return replace(frames, kept=sample_of(frames.kept, options.limit, self._seed))
+        chosen = set(sample_of(wholes(frames.kept), options.limit, self._seed))
+        kept = [record for record in frames.kept if record.whole in chosen]
+        return replace(frames, kept=tile_frames(kept, self._tile) if options.path and self._tile else kept)
 
     def _annotated(self, classes: list[str] | None) -> list[Record]:
         records = [record for record in self._train if record.annotated]

@@ -8,7 +8,7 @@ from typing import Any
 from augforge.data.records import Source
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
-from augforge.engine.plan import FOOTAGE, PROPOSALS, Planner, library_versions
+from augforge.engine.plan import FOOTAGE, PROPOSALS, Planner, frames_of, library_versions
 from augforge.engine.requirements import requirements_of
 from augforge.engine.shard import COUNTS, Shard, ShardSummary, build_shard, read_summary
 from augforge.engine.shares import rows_for_shares
@@ -64,8 +64,9 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], reviewable:
     source_files += [f"dataset/data/{shard.file_name}" for shard in filled if shard.branch is planner.original]
     review_files = {
         split: [f"sources/{shard.file_name}" for shard in filled if shard.split == split]
-        for split in (FOOTAGE, PROPOSALS)
+        for split in (FOOTAGE, PROPOSALS, *map(frames_of, source.frames))
     }
+    frame_files = [review_files[frames_of(split)] for split in source.frames]
     splits = {
         split: {key: _total(built, split)[key] for key in ("rows", "boxes")} | counts
         for split, counts in source.counts().items()
@@ -84,7 +85,7 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], reviewable:
         "arguments": recipe.command,
         "versions": library_versions()
         | {name: each for step in recipe.steps for name, each in step.versions().items()},
-        "fingerprints": origin | {"dataset": fingerprint(files, source_files), "held_out": held_out},
+        "fingerprints": origin | {"dataset": fingerprint(files, source_files, *frame_files), "held_out": held_out},
         "source": {"name": source.name, "format": source.format}
         | ({"pasted": True} if any(each.other_parents for each in source.records()) else {}),
         "classes": source.classes,

@@ -57,7 +57,7 @@ class Fitter:
     def beyond_training(self) -> list[Record]:
         """What the fits see beside the training split: other image sets, and the data of earlier fits."""
         earlier = [step.fit for step in self.done.values() if step.fit]
-        training = {record.digest for record in self.training}
+        training = {record.whole.digest for record in self.training}
         outside = [
             record for each in self.outside.values() for record in each.records() if record.digest not in training
         ]

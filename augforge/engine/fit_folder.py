@@ -14,7 +14,7 @@ from safetensors.numpy import load_file, save_file
 
 from augforge.cache import cache_dir, cached_folder
 from augforge.data.duplicates import thumbnails
-from augforge.data.records import Record
+from augforge.data.records import Record, wholes
 from augforge.errors import OptionError
 from augforge.interfaces.training import TABLES_FILE
 from augforge.seeds import digest, fingerprint
@@ -27,6 +27,7 @@ NAME_DIGITS = 12
 
 
 def describe_fit(folder: Path, depends_on: Mapping[str, Any], seen: Sequence[Record]) -> None:
+    seen = wholes(seen)
     save_file({"thumbnails": thumbnails(seen)}, folder / SEEN_FILE)
     about = {"format_version": FIT_FORMAT, **depends_on, "seen": [record.digest for record in seen]}
     if (tables := folder / HISTORY / TABLES_FILE).is_file():  # unlike the history, they go wherever the fit does
@@ -65,7 +66,7 @@ def seen_by(fits: Iterable[Path], known: Sequence[Record]) -> list[Record]:
     for folder in fits:
         digests = json.loads((folder / ABOUT_FILE).read_bytes())["seen"]
         seen |= zip(digests, load_file(folder / SEEN_FILE)["thumbnails"], strict=True)
-    for record in known:
+    for record in wholes(known):
         seen.pop(record.digest, None)
     return [Record("", "", key, 0, 0, None, None, thumbnail) for key, thumbnail in seen.items()]
 

@@ -20,7 +20,7 @@ from augforge.errors import UserError
 from augforge.storage import atomic_write, link_or_copy, remove, remove_partials, write_json
 
 REPORT = "report.html"
-SHARD_NAME = re.compile(r"(train|validation|test|sources|footage|proposals)-[0-9a-f]{32}\.parquet")
+SHARD_NAME = re.compile(r"((frames-)?(train|validation|test)|sources|footage|proposals)-[0-9a-f]{32}\.parquet")
 
 
 def read_manifest(folder: Path) -> dict[str, Any] | None:

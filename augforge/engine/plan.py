@@ -31,6 +31,11 @@ UNCHANGED = Branch("original")
 FOOTAGE, PROPOSALS = "footage", "proposals"
 
 
+def frames_of(split: str) -> str:
+    """Where a tiled run keeps a split's whole frames, for its checks."""
+    return f"frames-{split}"
+
+
 def labels_by_model(step: Step) -> bool:
     return "scores" in step.plugin.adds_fields
 
@@ -70,6 +75,8 @@ class Planner:
             if split != "train" or not self.original:
                 work = zip(records, repeat(range(1)))
                 shards += self._shards(SOURCES if split == "train" else split, UNCHANGED, work)
+        for split, frames in self.source.frames.items():
+            shards += self._shards(frames_of(split), UNCHANGED, zip(frames, repeat(range(1))))
         return shards
 
     def for_review(self) -> list[Shard]:

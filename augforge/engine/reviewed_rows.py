@@ -11,6 +11,7 @@ from augforge.data.records import Record, Source
 from augforge.data.splits import mark_leaks
 from augforge.engine.corrections import Corrections
 from augforge.engine.run_files import RunFiles
+from augforge.errors import UserError
 from augforge.images import probe
 from augforge.progress import say
 from augforge.seeds import digest
@@ -28,6 +29,8 @@ def read_as_reviewed(source: Source, options: DataOptions) -> set[RowKey]:
             say(f"note: {note}")
         # Two runs may use the same row ids for other pictures.
         touched = corrections.left_out | corrections.labels.keys()
+        if touched and options.tile:
+            raise UserError(f"data.tile: the review of {folder} is about whole images. Export it, and tile the export.")
         rows = (row for split in run.manifest["files"] for row in run.find_stored(split, id=touched))
         keys = {(row["id"], digest(row["image"]["bytes"])) for row in rows}
         unusable = corrections.outdated | corrections.unknown_class

@@ -72,7 +72,9 @@ def _outside_frames(source: Source, training: int, review: Review, corrections: 
         return []
     records.sort(key=lambda record: record.id)
     footage = [replace(record, id=record.id.removeprefix(OUTSIDE)) for record in records]
-    frames = outside_frames(replace(source, splits={"train": footage}), source, source.records()[training:])
+    held_out = source.records()[training:]
+    held_out += [replace(tile, frame=None) for tile in held_out if tile.frame]  # a reviewed tile's frame is not kept
+    frames = outside_frames(replace(source, splits={"train": footage}), source, held_out)
     if left_out := describe_left_out(frames.left_out()):
         say(f"note: of the reviewed frames, left out {left_out}.")
     kept = {record.digest for record in frames.kept}

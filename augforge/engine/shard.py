@@ -39,8 +39,8 @@ class Shard:
     images: ImageOptions
 
     def __getstate__(self) -> dict[str, object]:
-        """A worker needs no thumbnails, and the user's own columns might not pickle."""
-        work = tuple((replace(record, thumbnail=None, columns={}), copies) for record, copies in self.work)
+        """A worker needs no thumbnails or whole frames, and the user's own columns might not pickle."""
+        work = tuple((replace(record, thumbnail=None, columns={}, frame=None), copies) for record, copies in self.work)
         return vars(self) | {"work": work}
 
     @property

@@ -7,12 +7,15 @@ hundreds of resamples.
 import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from augforge.boxes import Boxes
 from augforge.data.records import Record
+from augforge.evaluation.match_parts import match_parts
+from augforge.evaluation.whole_frames import TiledFrame
 
 SIZES = ("all", "small", "medium", "large")
 RECALLS = np.linspace(0, 1, 101)
@@ -47,14 +50,23 @@ class Matches:
     def __init__(self, records: Sequence[Record], detections: Sequence[Boxes], class_count: int) -> None:
         from pycocotools.cocoeval import COCOeval
 
-        truth = [each for index, record in enumerate(records) for each in _annotations(index, record.boxes)]
-        found = [each for index, boxes in enumerate(detections) for each in _annotations(index, boxes)]
+        by_image = [
+            match_parts(record.boxes or Boxes([], []), boxes)
+            if isinstance(record, TiledFrame)
+            else [(record.boxes, boxes)]
+            for record, boxes in zip(records, detections, strict=True)
+        ]
+        parts, images = list(chain(*by_image)), np.repeat(np.arange(len(records)), list(map(len, by_image)))
+        sides = ([each for at, part in enumerate(parts) for each in _annotations(at, part[side])] for side in (0, 1))
         with redirect_stdout(io.StringIO()):
-            evaluation = COCOeval(*(_coco(each, len(records), class_count) for each in (truth, found)), "bbox")
+            evaluation = COCOeval(*(_coco(each, len(parts), class_count) for each in sides), "bbox")
+            if any(isinstance(record, TiledFrame) for record in records):  # it may have more than COCO's 100 objects
+                evaluation.params.maxDets = [max(map(len, detections))]
             evaluation.evaluate()
-        cells = np.array(evaluation.evalImgs, object).reshape(class_count, len(SIZES), len(records))
+        cells = np.array(evaluation.evalImgs, object).reshape(class_count, len(SIZES), len(parts))
         self.curves = {
-            size: [_Curve(cells[label, index]) for label in range(class_count)] for index, size in enumerate(SIZES)
+            size: [_Curve(cells[label, index], images) for label in range(class_count)]
+            for index, size in enumerate(SIZES)
         }
 
     def average_precision(self, weights: np.ndarray, size: str = "all", threshold: int = 0) -> np.ndarray:
@@ -93,15 +105,15 @@ class Matches:
 
 
 class _Curve:
-    """One class's detections, most confident first."""
+    """One class's detections, most confident first. `images` says which image each cell is, or is a part of."""
 
-    def __init__(self, cells: np.ndarray) -> None:
-        self.objects = np.array([(cell["gtIgnore"] == 0).sum() if cell else 0 for cell in cells])
+    def __init__(self, cells: np.ndarray, images: np.ndarray) -> None:
+        self.objects = np.bincount(images, [(cell["gtIgnore"] == 0).sum() if cell else 0 for cell in cells]).astype(int)
         present = [cell for cell in cells if cell]
         confidence = np.array([score for cell in present for score in cell["dtScores"]])
         order = np.argsort(-confidence, kind="stable")
         self.confidence = confidence[order]
-        self.image = np.array([cell["image_id"] for cell in present for _ in cell["dtScores"]], int)[order]
+        self.image = images[np.array([cell["image_id"] for cell in present for _ in cell["dtScores"]], int)[order]]
         matched, ignored = (
             np.hstack([np.empty((THRESHOLDS, 0)), *(cell[key] for cell in present)])[:, order] > 0
             for key in ("dtMatches", "dtIgnore")

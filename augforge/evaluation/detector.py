@@ -29,6 +29,9 @@ class Detector(Plugin, ABC):
     def prepare(self) -> None:
         """Called before any work, in the user's process. Raise OptionError for anything missing."""
 
+    def adapt(self, images: Sequence[Record]) -> None:
+        """A check calls it once with the source training split, for settings that follow the data in every arm."""
+
     def fingerprint(self) -> Mapping[str, Any]:
         """JSON of what a training depends on, beside the code, `libraries`, images and seed. Trainings are cached."""
         return dict(self.options.model_dump(mode="json"))

@@ -14,6 +14,7 @@ from augforge.errors import OptionError, suggest
 from augforge.evaluation.folds import fold_runs
 from augforge.evaluation.run_dataset import RunDataset, dataset_of
 from augforge.evaluation.verdict import MAX_SEEDS
+from augforge.evaluation.whole_frames import whole_images
 from augforge.interfaces.options import Options
 from augforge.interfaces.outline import Outline
 
@@ -40,7 +41,8 @@ class ComparisonOptions(Options):
 class Experiment:
     """Each arm's training images, `baseline` first, and the images to score.
 
-    A held-out record is `leaked` if any arm, or any fit, saw a near-duplicate of it.
+    A held-out record is `leaked` if any arm, or any fit, saw a near-duplicate of it. In a tiled run it is a whole
+    frame, and the arms hold tiles.
     """
 
     arms: dict[str, list[Record]]
@@ -81,7 +83,7 @@ def experiments_of(run: StoredRun, options: ComparisonOptions) -> Iterator[list[
     with ExitStack() as stack:
         dataset = stack.enter_context(dataset_of(run))
         if not options.folds:
-            yield [_experiment(dataset, dataset.split(options.split), options)]
+            yield [_experiment(dataset, whole_images(dataset, options.split), options)]
             return
         experiments = []
         for fold, held_out in fold_runs(dataset, options.folds):

@@ -7,6 +7,7 @@ from dataclasses import replace
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source
 from augforge.data.splits import stratified_group_split
+from augforge.data.tile_plan import with_few_empty
 from augforge.engine.build import build
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder
@@ -15,6 +16,7 @@ from augforge.engine.reviewed_source import Reviewed
 from augforge.engine.run import StoredRun
 from augforge.errors import UserError, plural
 from augforge.evaluation.run_dataset import RunDataset
+from augforge.evaluation.whole_frames import TiledFrame, rows_of, whole_images
 from augforge.progress import say
 from augforge.recipe.load import load_recipe
 
@@ -24,9 +26,13 @@ def fold_runs(dataset: RunDataset, folds: int) -> Iterator[tuple[StoredRun, list
     run, groups = dataset.run, defaultdict(list)
     if run.manifest["source"].get("pasted"):
         raise UserError("the data holds pasted images, whose objects would cross the folds. Use their source data.")
-    for split, records in (("train", dataset.sources), ("validation", dataset.split("validation"))):
-        for record in records:
-            groups[record.group].append(replace(record, id=f"{split}/{record.id}", leaked=False))
+    rows: dict[Record, list[Record]] = {}  # what each image gives to train on
+    for split in ("train", "validation"):
+        for image in whole_images(dataset, split):
+            whole = replace(image, id=f"{split}/{image.id}", leaked=False)
+            groups[whole.group].append(whole)
+            frame = whole if isinstance(whole, TiledFrame) else None
+            rows[whole] = [replace(row, id=f"{split}/{row.id}", leaked=False, frame=frame) for row in rows_of(image)]
     if len(groups) < folds:
         raise UserError(f"the images form only {plural(len(groups), 'group')}, too few for {folds} folds.")
     recipe = load_recipe(run.manifest["recipe"] | {"checks": []}, plugins=run.plugins)
@@ -36,7 +42,9 @@ def fold_runs(dataset: RunDataset, folds: int) -> Iterator[tuple[StoredRun, list
     frames = {each.source for each in Review.read(run.path).corrections.values() if each.frame}
     for name, held_out in parts.items():
         say(f"Fold {int(name) + 1} of {folds}")
-        train = [record for other, records in parts.items() if other != name for record in records]
+        train = [row for other, images in parts.items() if other != name for image in images for row in rows[image]]
+        if tile := recipe.data.tile:  # the validation split has kept all its empty tiles
+            train = [train[index] for index in with_few_empty(train, tile.empty, recipe.seed)]
         source = Source(f"fold {name}", "run", run.classes, {"train": train}, Problems())
         reviewed = Reviewed(frames=[record for record in train if record.original_id in frames])
         folder = RunFolder(dataset.folder / f"fold-{name}")

@@ -10,6 +10,7 @@ from augforge.data.records import Record
 from augforge.errors import plural
 from augforge.evaluation.experiments import BASELINE, ComparisonOptions, Experiment
 from augforge.evaluation.verdict import Bootstrap, paired_comparison
+from augforge.evaluation.whole_frames import TiledFrame
 
 ArmScores = Mapping[str, Sequence[Any]]  # each arm's value for each seed
 
@@ -60,7 +61,9 @@ def _scope(held_out: Sequence[Record], experiments: Sequence[Experiment]) -> dic
     """What was scored, where a reader might expect something else."""
     records = chain(held_out, *experiments[0].arms.values())
     has_shapes = any(record.boxes and record.boxes.has_shapes for record in records)
-    return {"scope": "It scores boxes, not polygons, oriented boxes or keypoints."} if has_shapes else {}
+    notes = ["It scores boxes, not polygons, oriented boxes or keypoints."] * has_shapes
+    notes += ["It scores whole frames, not tiles."] * any(isinstance(record, TiledFrame) for record in held_out)
+    return {"scope": " ".join(notes)} if notes else {}
 
 
 def seed_means(scores: ArmScores) -> dict[str, float | None]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from augforge.engine.calling import assign
 from augforge.engine.validation import check_boxes
 from augforge.errors import plural
 from augforge.evaluation.detector import Detector
+from augforge.evaluation.merging import merge_detections
+from augforge.evaluation.whole_frames import TiledFrame
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor
 from augforge.images import decode
@@ -85,11 +88,11 @@ def train_detectors(executor: Executor, trainings: Sequence[DetectorTraining], t
 
 
 def detect(executor: Executor, wanted: Sequence[tuple[DetectorTraining, Sequence[Record]]]) -> list[list[Boxes]]:
-    """For each finished training and its images, each image's detections."""
-    code = module_digest(decode.__module__)
+    """For each finished training and its images, each image's detections. A tiled frame's are merged from its tiles."""
+    code = [module_digest(each.__module__) for each in (decode, merge_detections)]
     entries = [
         CacheEntry(
-            fingerprint(training.key, code, [record.digest for record in images]),
+            fingerprint(training.key, code, [(record.digest, _windows(record)) for record in images]),
             partial(_detect, training.detector, executor.share(training.folder), images),
             KIND,
             gpu=1,
@@ -112,12 +115,29 @@ def _fit(training: DetectorTraining, cores: int, folder: Path, device: str) -> N
     detector.fit(training.images, training.seed, folder)
 
 
+def _windows(record: Record) -> list[list[int]]:
+    return list(record.grid.tolist()) if isinstance(record, TiledFrame) else []
+
+
+def _views(record: Record) -> list[np.ndarray]:
+    image = decode(record.read())
+    return [image[top:bottom, left:right] for left, top, right, bottom in _windows(record)] or [image]
+
+
 def _detect(detector: Detector, trained: Path, records: Sequence[Record], folder: Path, device: str) -> None:
     (detector := _on_device(detector, device)).load(trained)
-    images = prefetch(lambda record: decode(record.read()), records, BATCH * (device != "cpu"))
+    ahead = 1 if any(map(_windows, records)) else BATCH  # one frame fills a batch
+    views = chain.from_iterable(prefetch(_views, records, ahead * (device != "cpu")))
+    found = Batcher(BATCH).map(partial(predict_checked, detector), map(np.ascontiguousarray, views))
+    merged = (
+        merge_detections(list(islice(found, len(each.grid))), each.grid)
+        if isinstance(each, TiledFrame)
+        else next(found)
+        for each in records
+    )
     rows = [
         np.column_stack([np.full(len(boxes), index), boxes.xyxy, boxes.column("scores"), boxes.labels])
-        for index, boxes in enumerate(Batcher(BATCH).map(partial(predict_checked, detector), images))
+        for index, boxes in enumerate(merged)
     ]
     np.save(folder / DETECTIONS_FILE, np.concatenate([np.empty((0, 7)), *rows]))
 

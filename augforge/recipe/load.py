@@ -151,6 +151,8 @@ def load_recipe(
     options = schema.data if data is None else schema.data.at(str(data))
     if schema.on_error == "skip":
         options = options.model_copy(update={"on_error": "skip"})
+    if options.tile:
+        options = options.model_copy(update={"tile": options.tile.ruled_by(schema.boxes)})
     name = file.stem if file else "recipe"
     flags = [("--data", data)] if data else []
     flags += [("--set", each) for each in overrides] + [("--plugin", each) for each in plugins if not callable(each)]

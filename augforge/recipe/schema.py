@@ -6,19 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from augforge.data.box_policy import BoxPolicy as BoxPolicy
 from augforge.data.options import DataOptions
 from augforge.interfaces.options import Options
-
-
-class BoxPolicy(Options):
-    min_visible: float = Field(default=0.2, ge=0, le=1)
-    """Drop a box with less than this share of its object in view."""
-    min_size: float = Field(default=2.0, ge=0)
-    """Drop a box that was cut or shrunk to fewer pixels across."""
-    plain_size: float = Field(default=8.0, ge=0)
-    """Draw again if a dropped box's object still shows this many pixels each way."""
-    attempts: int = Field(default=10, ge=1, le=1000)
-    """Draws for one output, if the policy or a step rejects them, before it is skipped."""
 
 
 class ImageOptions(Options):
@@ -38,7 +28,7 @@ class SourceOptions(Options):
     classes: list[str] | None = Field(default=None, min_length=1)
     """In place of a path: the training images that show any of these classes."""
     limit: int | None = Field(default=None, ge=1)
-    """A seeded random sample of at most this many images."""
+    """A seeded random sample of at most this many images. With tiles, it counts frames."""
 
     @model_validator(mode="before")
     @classmethod

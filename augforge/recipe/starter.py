@@ -14,6 +14,7 @@ from augforge.errors import plural
 from augforge.recipe.starter_footage import plan_footage
 from augforge.recipe.starter_shapes import plan_shapes
 from augforge.recipe.starter_splits import SplitPlan, plan_splits
+from augforge.recipe.starter_tiles import plan_tiling
 
 TARGET_ROWS = 3000
 FEW_TO_PASTE, PASTE_SIDE = 20, 16  # objects, of this many pixels
@@ -41,7 +42,8 @@ def starter_recipe(
     footage = plan_footage(source, splits, footage_path)
     shapes = plan_shapes(source, options)
     annotated = sum(record.annotated for record in next(iter(splits.values())))
-    train = len(source.splits.get("train", records))
+    tiling = plan_tiling(splits.get("train", records), options, seed)
+    train = tiling.images if tiling.lines or options.tile else len(source.splits.get("train", records))
     copies = int(np.clip(round(TARGET_ROWS / train), 1, 4))
     sides = [side for record in records if record.boxes for side in record.boxes.sizes.min(axis=1)]
     small = bool(sides) and np.percentile(sides, 25) < 16
@@ -53,6 +55,8 @@ def starter_recipe(
         *_data(source, options, plan),
         *_comments(shapes.notes),
         *(f"  {line}" for line in shapes.lines),
+        *_comments(tiling.notes),
+        *(f"  {line}" for line in tiling.lines),
         "",
         "# The training split becomes the union of these branches. Held-out images are never changed.",
         "branches:",
@@ -64,7 +68,8 @@ def starter_recipe(
         "",
     ]
     checks, notes = _checks(source, plan, has_yolo)
-    return Starter("\n".join([*lines, *checks]) + "\n", [*plan.notes, *shapes.notes, *footage.notes, *notes])
+    notes = [*plan.notes, *shapes.notes, *tiling.notes, *footage.notes, *notes]
+    return Starter("\n".join([*lines, *checks]) + "\n", notes)
 
 
 def _comments(notes: list[str], indent: str = "  ") -> list[str]:

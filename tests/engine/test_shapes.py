@@ -126,9 +126,8 @@ def test_ultralytics_trains_on_each_tasks_export_and_skips_no_image():
     for name in models:
         cli("init", shared(name))
         changes = ["branches.classical.copies=1", "data.limit=5"]
-        changes += (
-            ["data.split={train: 0.85, validation: 0.15}"] if name.startswith("bolts") else []
-        )  # as export advises
+        if name.startswith("bolts"):  # splits, as export advises, and fewer tiles than `init` proposes
+            changes += ["data.split={train: 0.85, validation: 0.15}", "data.tile.size=1088"]
         cli("run", f"{name}.yaml", "--no-checks", "--workers", 1, *(f"--set={each}" for each in changes))
         assert "lacks" not in cli("export", f"runs/{name}", "--format", "yolo", "--to", f"{name}-yolo").stdout
     settings = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(Path.cwd()), "YOLO_AUTOINSTALL": "false"}

@@ -33,6 +33,7 @@ from augforge.plugin import (
     experiments_of,
     nanmean,
     plural,
+    rows_of,
     say,
     train_detectors,
     verdict_result,
@@ -84,6 +85,7 @@ class Detection(Check):
         labels = chosen or list(range(len(classes)))
         assign(self.detector, classes, run.executor.device)
         with experiments_of(run, options) as experiments:
+            self.detector.adapt(experiments[0].dataset.sources)
             trainings = self._trainings(experiments)
             held_out = [record for experiment in experiments for record in experiment.held_out]
             if not any(record.shows(labels) for record in held_out if not record.leaked):
@@ -115,7 +117,8 @@ class Detection(Check):
                 "still_found": branches,
                 "training": {"detector": self.detector.plugin_name, **self.detector.fingerprint()},
                 "files": keep(run.path, self.plugin_name, trainings, scored, found),
-                "rows": rows | {record.row_id: {"scored": True, "leaked": record.leaked} for record in held_out},
+                "rows": rows
+                | {row.row_id: {"scored": True, "leaked": each.leaked} for each in held_out for row in rows_of(each)},
             }
 
     def _warn_of_weak_teachers(

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from augforge.plugin import Boxes, DetectorTraining, Record, atomic_write, fingerprint, safe_names
+from augforge.plugin import Boxes, DetectorTraining, Record, atomic_write, fingerprint, on_rows, rows_of, safe_names
 
 
 def keep(
@@ -19,7 +19,8 @@ def keep(
     kept: dict[str, list[str]] = {arm: [] for arm in trainings}
     for (arm, seeds), name in zip(trainings.items(), safe_names(trainings), strict=True):
         for training in (training for folds in seeds for training in folds):
-            key = fingerprint(training.key, [(record.row_id, record.digest) for record in scored[training]])
+            rows = [(row.row_id, row.digest) for record in scored[training] for row in rows_of(record)]
+            key = fingerprint(training.key, rows)
             kept[arm].append(f"checks/{safe_names([check])[0]}/{name}-seed{training.seed}-{key[:8]}")
             if not (folder := run / kept[arm][-1]).exists():
                 folder.parent.mkdir(parents=True, exist_ok=True)
@@ -32,7 +33,8 @@ def keep(
 def _rows(records: Sequence[Record], found: Sequence[Boxes]) -> list[dict[str, object]]:
     return [
         {"id": record.row_id, "bbox": box, "score": round(score, 5), "category": label}
-        for record, boxes in zip(records, found, strict=True)
+        for scored in zip(records, found, strict=True)
+        for record, boxes in on_rows(*scored)
         for box, score, label in zip(
             boxes.xywh.round(2).tolist(), boxes.column("scores").tolist(), boxes.labels.tolist(), strict=True
         )

@@ -9,7 +9,8 @@ import numpy as np
 
 from augforge.checks.yolo.environment import configure, require_ultralytics, ultralytics_version
 from augforge.checks.yolo.options import CPU_BUDGET, DEFAULT_MODEL, GPU_BUDGET, TrainConfig, UltralyticsOptions
-from augforge.plugin import MOBILENET, Boxes, Detector, OptionError, Record, digest, hub_weights, run_isolated
+from augforge.checks.yolo.sizing import size_and_batch
+from augforge.plugin import MOBILENET, Boxes, Detector, OptionError, Record, digest, hub_weights, run_isolated, say
 
 WEIGHTS_FILE = "model.safetensors"
 # A generous allowance for the default model: CUDA's own context, and activations for each pixel of a batch.
@@ -29,9 +30,18 @@ class Ultralytics(Detector):
         self.model_name = str(path.resolve()) if path.suffix and path.is_file() else options.model
 
     @property
+    def budget(self) -> dict[str, int]:
+        return CPU_BUDGET if self.device == "cpu" else GPU_BUDGET
+
+    def adapt(self, images: Sequence[Record]) -> None:
+        if not self.options.size and (larger := size_and_batch(images, self.budget, self.options.batch)):
+            self.options = self.options.model_copy(update=larger)
+            say("The objects are small, so the detector takes {size} px images, {batch} a step.".format(**larger))
+
+    @property
     def config(self) -> TrainConfig:
         options, on_cpu = self.options, self.device == "cpu"
-        budget = {key: getattr(options, key) or value for key, value in (CPU_BUDGET if on_cpu else GPU_BUDGET).items()}
+        budget = {key: getattr(options, key) or value for key, value in self.budget.items()}
         return TrainConfig(
             self.model_name,
             len(self.classes),

@@ -15,9 +15,9 @@ class UltralyticsOptions(Options):
     model: str = DEFAULT_MODEL
     """mobilenet is Ultralytics' detector on an ImageNet backbone. Or any Ultralytics .pt file or .yaml."""
     size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)
-    """Image side in pixels: 192 on a CPU, 416 on a GPU."""
+    """Image side in pixels: 192 on a CPU, 416 on a GPU. A check takes up to twice that for small objects."""
     batch: int | None = Field(default=None, ge=2)
-    """Images a step: 16."""
+    """Images a step: 16, or down to 4 where small objects have raised the size."""
     steps: int | None = Field(default=None, ge=1)
     """Optimiser steps, the same in every arm: 1,200 on a CPU, 4,000 on a GPU."""
     lr: float = Field(default=2e-3, gt=0, le=1)
