@@ -1,6 +1,5 @@
 """What the commands do, for Python: above all `run`, from a recipe and its data to a scored dataset."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,6 @@ from augforge.data.audit import audit
 from augforge.data.export import Exported
 from augforge.data.load import gather
 from augforge.data.options import TaskName
-from augforge.data.records import Source
 from augforge.data.splits import mark_leaks
 from augforge.data.tree import is_clutter
 from augforge.engine.build import build, origin
@@ -22,7 +20,7 @@ from augforge.engine.folder import REPORT, RunFolder
 from augforge.engine.loading import load_source, recipe_and_data, source_with_train
 from augforge.engine.reviewed_source import apply_review
 from augforge.engine.run import StoredRun
-from augforge.errors import UserError, plural, suggest
+from augforge.errors import UserError, suggest
 from augforge.evaluation.scoring import prepare_checks, run_checks
 from augforge.execution.cluster import RayExecutor
 from augforge.execution.executor import Executor

@@ -22,6 +22,7 @@ KINDS = {
     "mongodb": "FiftyOne's database",
     "plugins": "what other packages keep",
     "served": "rows that augforge.transform serves from a run",
+    "tiles": "tiles cut from frames",
     "tmp": "files of running or killed commands",
     "ultralytics": "Ultralytics' settings",
     "views": "images for FiftyOne",

@@ -33,6 +33,7 @@ from augforge.views.report import comparison_page
 CAVEAT = "That the arms were trained equally, and never on these images, is your word: augforge saw only predictions."
 USUAL_CUT = 0.1  # a file with no score below this has lost the faint detections that mAP needs
 
+Split = Literal["validation", "test"]
 Files = Sequence[str | Path]
 
 
@@ -41,7 +42,7 @@ def compare(
     baseline: Files,
     augmented: Files,
     *,
-    split: Literal["validation", "test"] = "validation",
+    split: Split = "validation",
     classes: Sequence[str] = (),
     report: str | Path | None = None,
     overrides: Sequence[str] = (),
@@ -65,8 +66,12 @@ def compare(
     with _held_out(data, source, split) as held_out:
         by_file = {file: [from_rows(image, rows) for image in held_out] for file, rows in found.items()}
         # An export leaves leaked images out, and then there is no score with them to give.
-        leaks_shown = any(boxes for each in by_file.values() for image, boxes in zip(held_out, each, strict=True) if image.leaked)
-        kept = [at for at, image in enumerate(held_out) if image.boxes is not None and (leaks_shown or not image.leaked)]
+        leaks_shown = any(
+            boxes for each in by_file.values() for image, boxes in zip(held_out, each, strict=True) if image.leaked
+        )
+        kept = [
+            at for at, image in enumerate(held_out) if image.boxes is not None and (leaks_shown or not image.leaked)
+        ]
         detections = {arm: [[by_file[file][at] for at in kept] for file in files] for arm, files in arms.items()}
         DetectionScores.require_objects(scored := [held_out[at] for at in kept], source.classes, chosen)
         scores = DetectionScores(scored, detections, source.classes, chosen)
@@ -102,7 +107,9 @@ def _read(
         scores = (every := Boxes.concatenate(found[file])).column("scores")
         if not every:
             raise UserError(f"{file} holds no prediction.")
-        if (content := digest(every.xyxy.tobytes() + scores.tobytes())) in seen:  # it would pass for a seed without noise
+        if (
+            content := digest(every.xyxy.tobytes() + scores.tobytes())
+        ) in seen:  # it would pass for a seed without noise
             raise UserError(f"{seen[content]} and {file} hold the same predictions. Give one for each training.")
         seen[content] = file
         if scores.min() >= USUAL_CUT:
@@ -113,7 +120,7 @@ def _read(
 
 
 @contextmanager
-def _held_out(data: str | Path, source: Source, split: str) -> Iterator[list[Record]]:
+def _held_out(data: str | Path, source: Source, split: Split) -> Iterator[list[Record]]:
     """A run's are those that its checks score, with the same leaks and groups."""
     if not is_run(Path(data).expanduser()):
         yield source.splits[split]

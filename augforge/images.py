@@ -15,6 +15,7 @@ MAX_PIXELS = 170_000_000
 MAX_SIDE = 32_766  # OpenCV warps no more
 THUMBNAIL = 32
 DRAFT = 3 * THUMBNAIL
+GREY = 114  # the padding that detectors already learn to ignore
 SUFFIXES = frozenset(
     {
         ".jpg",
@@ -84,7 +85,9 @@ def probe(data: bytes) -> Probe:
         # so that a resized copy would not be recognised.
         drafted = image.draft("L", (DRAFT, DRAFT))
         if drafted and drafted[1][2:] != image.size:  # its last row or column is partly padding
-            image = transposed(image.convert("L").resize((DRAFT, DRAFT), Image.Resampling.BICUBIC, drafted[1]), orientation)
+            image = transposed(
+                image.convert("L").resize((DRAFT, DRAFT), Image.Resampling.BICUBIC, drafted[1]), orientation
+            )
         else:
             image = upright(image)
         grey = np.asarray(_flatten(image, "L"))
@@ -126,6 +129,15 @@ def encode(image: np.ndarray, lossless: bool, quality: int = 95) -> bytes:
     if not done:
         raise ValueError(f"an image of shape {image.shape} cannot be stored as {suffix}")
     return bytes(data.tobytes())
+
+
+def painted_grey(image: np.ndarray, hide: np.ndarray, spare: np.ndarray) -> np.ndarray:
+    """A copy in which the `hide` boxes are grey, but for what lies in the `spare` ones. Both are xyxy."""
+    hidden = np.zeros(image.shape[:2], bool)
+    for boxes, value in ((hide, True), (spare, False)):
+        for left, top, right, bottom in boxes.clip(min=0).round().astype(int):
+            hidden[top:bottom, left:right] = value
+    return np.where(hidden[..., None], np.uint8(GREY), image)
 
 
 def is_heif_or_avif(data: bytes) -> bool:

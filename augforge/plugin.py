@@ -6,6 +6,7 @@ from augforge.code_digest import plugin_digest, version_of
 from augforge.data.duplicates import NearDuplicates
 from augforge.data.export import ExportedImage, export_records
 from augforge.data.names import safe_names
+from augforge.data.object_sizes import typical_sizes
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems
 from augforge.data.readers.base import Reader
@@ -36,20 +37,15 @@ from augforge.evaluation.experiments import (
 from augforge.evaluation.predictions import read_predictions
 from augforge.evaluation.results import seed_means, verdict_result, verdict_summary
 from augforge.evaluation.run_dataset import RunDataset, dataset_of
-from augforge.evaluation.trainings import (
-    DetectorTraining,
-    detect,
-    detector_identity,
-    predict_checked,
-    train_detectors,
-)
+from augforge.evaluation.trainings import DetectorTraining, detect, detector_identity, predict_checked, train_detectors
 from augforge.evaluation.verdict import Bootstrap, nanmean, paired_comparison
+from augforge.evaluation.whole_frames import on_rows, rows_of
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor, Task
 from augforge.execution.local import run_isolated
 from augforge.geometry.keypoints import Skeleton
 from augforge.geometry.masks import mask_of, polygon_of
-from augforge.images import decode, encode, thumbnail
+from augforge.images import GREY, decode, encode, painted_grey, thumbnail
 from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.interfaces.draw import Draw
 from augforge.interfaces.hooks import API_VERSION, hookimpl
@@ -70,6 +66,7 @@ from augforge.visibility import keeps_contrast, labelled_regions, survival_score
 __all__ = [
     "API_VERSION",
     "BASELINE",
+    "GREY",
     "MOBILENET",
     "Annotation",
     "AugforgeError",
@@ -158,6 +155,8 @@ __all__ = [
     "near_any",
     "nearest_distance",
     "object_crops",
+    "on_rows",
+    "painted_grey",
     "paired_comparison",
     "plugin_digest",
     "plural",
@@ -169,6 +168,7 @@ __all__ = [
     "read_images",
     "read_predictions",
     "require_held_out",
+    "rows_of",
     "run_isolated",
     "safe_names",
     "save_sample",
@@ -182,6 +182,7 @@ __all__ = [
     "thumbnail",
     "timm_network",
     "train_detectors",
+    "typical_sizes",
     "verdict_result",
     "verdict_summary",
     "version_of",

@@ -42,7 +42,9 @@ def push(path: str | Path, repository: str, *, public: bool = False) -> str:
         except AugforgeError:
             raise
         except Exception as error:
-            raise AugforgeError(f"the upload failed: {error}\nIf you are not logged in, run `hf auth login`.") from error
+            raise AugforgeError(
+                f"the upload failed: {error}\nIf you are not logged in, run `hf auth login`."
+            ) from error
     return str(address)
 
 

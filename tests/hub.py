@@ -81,7 +81,11 @@ def hub_to_upload_to(repositories):
             if "/tree/" in path:
                 return [{"type": "file", "path": each, "size": 1, "oid": COMMIT} for each in files]
             if "/preupload/" in path:
-                return {"files": [each | {"uploadMode": "regular", "shouldIgnore": False} for each in json.loads(sent)["files"]]}
+                return {
+                    "files": [
+                        each | {"uploadMode": "regular", "shouldIgnore": False} for each in json.loads(sent)["files"]
+                    ]
+                }
             if "/commit/" in path:
                 for line in map(json.loads, sent.splitlines()):
                     if line["key"] == "file":

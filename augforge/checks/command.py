@@ -45,7 +45,9 @@ class Command(Detector):
 
     def prepare(self) -> None:
         if not self.script:
-            raise OptionError("a recipe cannot name a program to run. Give yours on the command line: --script train.py")
+            raise OptionError(
+                "a recipe cannot name a program to run. Give yours on the command line: --script train.py"
+            )
         if not self.script.is_file():
             raise UserError(f"--script {self.script}: no such file.")
         if self.script.suffix != ".py" and not os.access(self.script, os.X_OK):

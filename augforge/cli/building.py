@@ -156,9 +156,9 @@ def init(
     """Write a commented starting recipe that suits a dataset."""
     from dataclasses import replace
 
-    from augforge.engine.loading import report_problems
     from augforge.data.load import gather
     from augforge.data.problems import Problems
+    from augforge.engine.loading import report_problems
     from augforge.recipe.data_argument import data_options
     from augforge.recipe.starter import recipe_name, starter_recipe
 

@@ -50,7 +50,9 @@ class ExportedImage(NamedTuple):
 
 def exported_images(source: Source) -> list[ExportedImage]:
     """Every image is numbered and named, written or not, so that predictions on any export can be traced back."""
-    places = [(split, *each) for split, records in source.splits.items() for each in zip(_ids(records), records, strict=True)]
+    places = [
+        (split, *each) for split, records in source.splits.items() for each in zip(_ids(records), records, strict=True)
+    ]
     names = safe_names(map(_name, records := source.records(), videos_in(source, records)))
     return [ExportedImage(*place[:2], name, place[2]) for place, name in zip(places, names, strict=True)]
 

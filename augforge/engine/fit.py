@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from augforge.data.records import Record, Source
+from augforge.data.records import Record, Source, skeleton_of
 from augforge.data.unlabelled import outside_images
 from augforge.engine.branch_sources import BranchSources
 from augforge.engine.calling import ready
@@ -45,7 +45,9 @@ class Fitter:
         self.sources = BranchSources(recipe, source, held_out, reviewed.frames)
         self.training = self.sources.training
         self.trusted = [record for record in self.training if record not in reviewed.rejected]
-        self.recipe = replace(recipe, branches=tuple(with_others(b, self.trusted, recipe.seed) for b in recipe.branches))
+        self.recipe = replace(
+            recipe, branches=tuple(with_others(b, self.trusted, recipe.seed) for b in recipe.branches)
+        )
         self.outside: dict[ImageSet, Source] = {}
         self.done: dict[Place, Step] = {}  # the steps that have their fits
         # Asking for the device loads torch, which a recipe without such a step is spared.
@@ -53,13 +55,14 @@ class Fitter:
             step.plugin.uses_device or (step.learns and step.build().fit_uses_device()) for step in recipe.steps
         )
         self.device = executor.device if on_device else "cpu"
+        self._refuse_unpaired_mirrors()
         self._prepare()
 
     @cached_property
     def beyond_training(self) -> list[Record]:
         """What the fits see beside the training split: other image sets, and the data of earlier fits."""
         earlier = [step.fit for step in self.done.values() if step.fit]
-        training = {record.digest for record in self.training}
+        training = {record.whole.digest for record in self.training}
         outside = [
             record for each in self.outside.values() for record in each.records() if record.digest not in training
         ]
@@ -68,6 +71,17 @@ class Fitter:
     def outline(self) -> Outline:
         source, names = self.source, [branch.name for branch in self.recipe.branches]
         return Outline.of(source.counts(), names, source.classes, source.has_boxes, source.has_labels)
+
+    def _refuse_unpaired_mirrors(self) -> None:
+        starts = self.sources.by_branch()
+        for branch in self.recipe.branches:
+            own = [] if branch.sampled else starts[branch.name]
+            for step in branch.steps:
+                # A step that learns may bring objects of the training split into any image.
+                skeleton = skeleton_of(self.training if step.learns else own)
+                if skeleton and step.p and step.build().mirrors():
+                    with blaming(step, self.recipe.document, "prepare"):
+                        skeleton.mirror_pairs()
 
     def _prepare(self) -> None:
         """A shipped recipe must work in any install, so it goes without a branch whose extra is missing."""

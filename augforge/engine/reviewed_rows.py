@@ -11,6 +11,7 @@ from augforge.data.records import Record, Source
 from augforge.data.splits import mark_leaks
 from augforge.engine.corrections import Corrections
 from augforge.engine.run_files import RunFiles
+from augforge.errors import UserError
 from augforge.images import probe
 from augforge.progress import say
 from augforge.seeds import digest
@@ -28,6 +29,8 @@ def read_as_reviewed(source: Source, options: DataOptions) -> set[RowKey]:
             say(f"note: {note}")
         # Two runs may use the same row ids for other pictures.
         touched = corrections.left_out | corrections.labels.keys()
+        if touched and options.tile:
+            raise UserError(f"data.tile: the review of {folder} is about whole images. Export it, and tile the export.")
         rows = (row for split in run.manifest["files"] for row in run.find_stored(split, id=touched))
         keys = {(row["id"], digest(row["image"]["bytes"])) for row in rows}
         unusable = corrections.outdated | corrections.unknown_class
@@ -52,8 +55,9 @@ def _correct(source: Source, records: list[Record], corrections: Corrections, op
     source.keep_alive.append(folder)
     train = set(source.splits.get("train", ()))
     newly_labelled = [record for record in records if record in train and not record.annotated]
+    skeleton = source.skeleton
     for record in records:
-        corrections.labels[record.row_id].renamed(options.classes).give_to(record, source.classes)
+        corrections.labels[record.row_id].renamed(options.classes).give_to(record, source.classes, skeleton)
         if data := corrections.pictures.get(record.row_id):
             record.digest, record.thumbnail = digest(data), probe(data).thumbnail
             record.path = str(Path(folder.name, record.digest))

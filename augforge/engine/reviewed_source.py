@@ -42,11 +42,11 @@ def apply_review(source: Source, recipe: Recipe, folder: Path) -> Reviewed:
     frames = [
         record for record in train if (each := usable.get(record.digest)) and (each.frame or not record.annotated)
     ]
-    applied = []
+    applied, skeleton = [], source.skeleton
     for record in (record for record in source.records() if record.digest in usable):
-        before = asdict(Labels.of_record(record, source.classes))
+        before = asdict(Labels.of_boxes(record.boxes, source.classes, record.label))
         applied.append({"name": record.id, "digest": record.digest, "before": before})
-        usable[record.digest].labels.give_to(record, source.classes)
+        usable[record.digest].labels.give_to(record, source.classes, skeleton)
     if applied:
         new = f", {len(frames):,} of them new training images" if frames else ""
         say(f"Labels from {folder / FILE} are used for {plural(len(applied), 'image')}{new}.")
@@ -72,7 +72,9 @@ def _outside_frames(source: Source, training: int, review: Review, corrections: 
         return []
     records.sort(key=lambda record: record.id)
     footage = [replace(record, id=record.id.removeprefix(OUTSIDE)) for record in records]
-    frames = outside_frames(replace(source, splits={"train": footage}), source, source.records()[training:])
+    held_out = source.records()[training:]
+    held_out += [replace(tile, frame=None) for tile in held_out if tile.frame]  # a reviewed tile's frame is not kept
+    frames = outside_frames(replace(source, splits={"train": footage}), source, held_out)
     if left_out := describe_left_out(frames.left_out()):
         say(f"note: of the reviewed frames, left out {left_out}.")
     kept = {record.digest for record in frames.kept}

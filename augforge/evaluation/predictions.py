@@ -127,7 +127,9 @@ class _Reader:
         if fold(name) in self.places:
             return self.places[fold(name)]
         split = self.elsewhere.get(fold(name))
-        raise UserError(f'{where}: "{name}" is ' + (f"in the {split} split. See --split." if split else "not in the data."))
+        raise UserError(
+            f'{where}: "{name}" is ' + (f"in the {split} split. See --split." if split else "not in the data.")
+        )
 
     def _row(self, key: str, where: str) -> int:
         if key not in self.rows:
@@ -137,5 +139,7 @@ class _Reader:
     def _label(self, number: float, first: int, where: str) -> int:
         if number not in range(first, first + self.class_count):
             last = first + self.class_count - 1
-            raise UserError(f"{where}: the data has no class {number!r}. In this format they run from {first} to {last}.")
+            raise UserError(
+                f"{where}: the data has no class {number!r}. In this format they run from {first} to {last}."
+            )
         return int(number) - first

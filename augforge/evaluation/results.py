@@ -1,13 +1,16 @@
 """A check's result of the kind `verdict`, which the report and FiftyOne know how to show, and its wording."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from augforge.data.records import Record
 from augforge.errors import plural
 from augforge.evaluation.experiments import BASELINE, ComparisonOptions, Experiment
 from augforge.evaluation.verdict import Bootstrap, paired_comparison
+from augforge.evaluation.whole_frames import TiledFrame
 
 ArmScores = Mapping[str, Sequence[Any]]  # each arm's value for each seed
 
@@ -28,6 +31,25 @@ def verdict_result(
     `classes` are those that the scores are about, if not all.
     """
     held_out = [record for experiment in experiments for record in experiment.held_out]
+    split, arms = f"{options.folds} folds" if options.folds else options.split, experiments[0].arms
+    return {
+        **verdict_on(subject, metric, score, held_out, split, experiments[0].dataset.run.classes, chance, classes),
+        "training_images": {name: [len(experiment.arms[name]) for experiment in experiments] for name in arms},
+        **_scope(held_out, chain(*arms.values())),
+    }
+
+
+def verdict_on(
+    subject: str,
+    metric: str,
+    score: Callable[[np.ndarray], ArmScores],
+    held_out: Sequence[Record],
+    split: str,
+    class_names: Sequence[str],
+    chance: float = 0,
+    classes: Sequence[int] = (),
+) -> dict[str, Any]:
+    """The part of `verdict_result` that needs no run."""
     clean = np.array([not record.leaked for record in held_out], bool)
     scored = [record for record in held_out if not record.leaked]
     relevant = np.array([record.shows(classes) for record in scored]) if classes else None
@@ -42,15 +64,23 @@ def verdict_result(
         "kind": "verdict",
         "subject": subject,
         "metric": metric,
-        **({"about_classes": [experiments[0].dataset.run.classes[each] for each in classes]} if classes else {}),
+        **({"about_classes": [class_names[each] for each in classes]} if classes else {}),
         "arm": names[0],
         **arms[names[0]],
         "arms": arms,
-        "split": f"{options.folds} folds" if options.folds else options.split,
+        "split": split,
         "held_out": {"images": len(held_out) - leaked, "groups": bootstrap.groups, "leaked": leaked},
         "supplied_split": seed_means(score(np.ones((1, len(held_out))))),
-        "training_images": {name: [len(experiment.arms[name]) for experiment in experiments] for name in scores},
+        **_scope(held_out, ()),
     }
+
+
+def _scope(held_out: Sequence[Record], training: Iterable[Record]) -> dict[str, str]:
+    """What was scored, where a reader might expect something else."""
+    has_shapes = any(record.boxes and record.boxes.has_shapes for record in chain(held_out, training))
+    notes = ["It scores boxes, not polygons, oriented boxes or keypoints."] * has_shapes
+    notes += ["It scores whole frames, not tiles."] * any(isinstance(record, TiledFrame) for record in held_out)
+    return {"scope": " ".join(notes)} if notes else {}
 
 
 def seed_means(scores: ArmScores) -> dict[str, float | None]:
@@ -72,6 +102,7 @@ def verdict_summary(result: Mapping[str, Any]) -> list[str]:
     widened = f" Intervals allow for {len(arms)} comparisons." if len(arms) > 1 else ""
     lines.append(f"{seeds}, scored on {plural(held_out['images'], 'real image')} ({result['split']}).{widened}")
     lines += [result["caveat"]] if "caveat" in result else []
+    lines += [result["scope"]] if "scope" in result else []
     if held_out["leaked"]:
         scores = ", ".join(f"{name} {score:.3f}" for name, score in result["supplied_split"].items())
         lines.append(f"With the {held_out['leaked']:,} leaked images that were left out: {scores}.")

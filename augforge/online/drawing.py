@@ -75,7 +75,9 @@ class RecipeTransform:
             raise UserError(f"the sample cannot be augmented: {error}") from error
         return self._draw(given.name, lambda: given, key, branch)
 
-    def _draw(self, name: str, given: Callable[[], Sample], key: Key | None = None, branch: str | None = None) -> Sample:
+    def _draw(
+        self, name: str, given: Callable[[], Sample], key: Key | None = None, branch: str | None = None
+    ) -> Sample:
         key = self._new_key() if key is None else key
         copy = int(key) if isinstance(key, int | np.integer) else derive_seed(_plain(key))
         rest, row = divmod(derive_seed(self._settings.seed, "on the fly", name, copy), self._ends[-1])

@@ -156,6 +156,8 @@ def load_recipe(
     options = schema.data if data is None else schema.data.at(str(data))
     if schema.on_error == "skip":
         options = options.model_copy(update={"on_error": "skip"})
+    if options.tile:
+        options = options.model_copy(update={"tile": options.tile.ruled_by(schema.boxes)})
     name = file.stem if file else "recipe"
     flags = [("--data", data)] if data else []
     flags += [("--set", each) for each in overrides]

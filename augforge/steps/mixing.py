@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Boxes, Draw, Options, Sample, Transform, span
+from augforge.plugin import GREY, Boxes, Draw, Options, Sample, Transform, span
 
-GREY = 114  # the padding that detectors already learn to ignore
 MOST_STRETCH = 1.25
 CENTRES = 0.4, 0.6
 

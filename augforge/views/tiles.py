@@ -1,8 +1,9 @@
-"""A picture with its caption and boxes, scaled to fit a tile."""
+"""A picture with its caption, boxes and shapes, scaled to fit a tile."""
 
 from collections.abc import Collection
 from functools import partial
 from itertools import product
+from operator import itemgetter
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -12,6 +13,7 @@ from augforge.data.records import Record
 from augforge.data.tree import basename
 from augforge.images import decode
 from augforge.views.colours import class_colour
+from augforge.views.outlines import Outlines, outlines_of
 
 CAPTION = 20
 DASH, DASH_EVERY = 4, 8
@@ -43,25 +45,40 @@ class Tiles:
         pen.text((0, 2), caption if label is None else f"{self.classes[label]} | {caption}", INK, self.font)
         if boxes:
             named: set[int] = set()
+            names = []
             corners = boxes.xyxy * scale + (0, CAPTION, 0, CAPTION)
-            for (x1, y1, x2, y2), index, score, key in zip(
-                corners, boxes.labels.tolist(), scores, boxes.ids.tolist(), strict=True
+            for (x1, y1, x2, y2), index, score, key, shapes in zip(
+                corners, boxes.labels.tolist(), scores, boxes.ids.tolist(), outlines_of(boxes, scale), strict=True
             ):
-                colour = class_colour(index)
-                outline = pen.rectangle if np.isnan(score) else partial(_dashed, pen)
-                outline((x1 - 1, y1 - 1, x2, y2), outline=colour, width=2 if len(boxes) < 10 else 1)
+                colour, width = class_colour(index), 2 if len(boxes) < 10 else 1
+                if not (shapes.rings and np.isnan(score)):
+                    outline = pen.rectangle if np.isnan(score) else partial(_dashed, pen)
+                    outline((x1 - 1, y1 - 1, x2, y2), outline=colour, width=width)
+                _draw_shapes(pen, shapes, colour, width)
                 # Names would bury a crowded picture, so there each class is named once.
                 words = [self.classes[index][:24].replace("\n", " ")] * (len(self.classes) > 1)
                 words += [] if np.isnan(score) else [f"{score:.2f}"]
                 if words and (len(boxes) < 6 or index not in named):
                     named.add(index)
-                    name = " ".join(words)
-                    at = min(x1, self.width - pen.textlength(name, self.small) - 2), max(y1 - 13, CAPTION)
-                    pen.rectangle((at[0] - 1, at[1], at[0] + pen.textlength(name, self.small) + 2, at[1] + 12), colour)
-                    pen.text(at, name, "black", self.small)
+                    # The corner of an outline's box is not drawn, and may lie on another object.
+                    left = min(np.vstack(shapes.rings).tolist(), key=itemgetter(1))[0] if shapes.rings else x1
+                    names.append((" ".join(words), left, y1, colour))
                 for x, y in product((x1 - 1, x2), (y1 - 1, y2)) if key in pasted else ():
                     pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), "white", "black")
+            for name, left, top, colour in names:  # last, so that no line runs through one
+                at = min(left, self.width - pen.textlength(name, self.small) - 2), max(top - 13, CAPTION)
+                pen.rectangle((at[0] - 1, at[1], at[0] + pen.textlength(name, self.small) + 2, at[1] + 12), colour)
+                pen.text(at, name, "black", self.small)
         return tile
+
+
+def _draw_shapes(pen: ImageDraw.ImageDraw, shapes: Outlines, colour: str, width: int) -> None:
+    """Keypoints differ in colour, so that a wrong swap shows. An occluded one is hollow."""
+    for line in (*shapes.rings, *shapes.edges):
+        pen.line(np.add(line, (-0.5, CAPTION - 0.5)).ravel().tolist(), colour, width)
+    for number, x, y, visible in shapes.points:
+        dot, own = (x - 3.5, y + CAPTION - 3.5, x + 2.5, y + CAPTION + 2.5), class_colour(number + 1)
+        pen.ellipse(dot, own if visible else None, "black" if visible else own)
 
 
 def _dashed(pen: ImageDraw.ImageDraw, box: tuple[float, float, float, float], outline: str, width: int) -> None:

@@ -31,7 +31,10 @@ def augmented(batch):
 
 
 def collate(rows):
-    return {"pixel_values": torch.stack([row["pixel_values"] for row in rows]), "labels": [row["labels"] for row in rows]}
+    return {
+        "pixel_values": torch.stack([row["pixel_values"] for row in rows]),
+        "labels": [row["labels"] for row in rows],
+    }
 
 
 names = dict(enumerate(transform.classes))

@@ -22,7 +22,9 @@ if args.action == "train":
     # Warm-up, mosaic and the learning rate go by epochs, so every arm gets epochs of one length.
     images, rows = sorted((args.data.parent / "images" / "train").iterdir()), args.epoch_steps * args.batch
     if len(images) > rows:
-        parser.error(f"an epoch must hold all {len(images)} images. Give --epoch-steps {-(-len(images) // args.batch)}.")
+        parser.error(
+            f"an epoch must hold all {len(images)} images. Give --epoch-steps {-(-len(images) // args.batch)}."
+        )
     listing = args.data.with_name("train.txt")
     listing.write_text("\n".join(str(images[row * len(images) // rows]) for row in range(rows)))
     args.data.write_text(args.data.read_text().replace("train: images/train", "train: train.txt"))

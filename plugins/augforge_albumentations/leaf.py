@@ -30,7 +30,9 @@ class Leaf:
 
     available_keys = frozenset({"image"})
 
-    def __init__(self, transform: Any, arguments: dict[str, Any], at: Place, references: ImageSet | None = None) -> None:
+    def __init__(
+        self, transform: Any, arguments: dict[str, Any], at: Place, references: ImageSet | None = None
+    ) -> None:
         self.transform = transform
         self.references = references
         self.stored: StoredImages | None = None  # those images, once the fit is loaded
@@ -73,7 +75,10 @@ class Leaf:
         chosen = {}
         if self.stored:
             index = self.transform.py_random.randrange(len(self.stored.names))
-            targets[self.transform.metadata_key], chosen["reference"] = [self.stored.image(index)], self.stored.names[index]
+            targets[self.transform.metadata_key], chosen["reference"] = (
+                [self.stored.image(index)],
+                self.stored.names[index],
+            )
         if isinstance(self.transform, BOX_READERS):
             targets["bboxes"] = _normalised_rows(self._boxes_to_read(boxes or Boxes([], []), classes), image)
         try:

@@ -10,8 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from augforge.plugin import Draw, ImageSet, Options, Sample, StoredImages, Trainable, Training, Transform
+from augforge_albumentations.library import A
 from augforge_albumentations.tree import Tree
 
+MIRRORS = (A.HorizontalFlip, A.VerticalFlip, A.Transpose, A.D4)
 REFERENCE_SIDE = 256  # px; only a reference's colours and coarse shading are used
 
 
@@ -57,6 +59,9 @@ class Albumentations(Trainable, Transform):
     def check_boxes(self) -> None:
         for leaf in self.tree.leaves:
             leaf.check_boxes()
+
+    def mirrors(self) -> bool:
+        return any(leaf.p and isinstance(leaf.transform, MIRRORS) for leaf in self.tree.leaves)
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         # One stream for all. Compose(seed=) would give each child the same seed, and so the same choices.

@@ -1,4 +1,5 @@
 import json
+import os
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,9 @@ def scenes(count=40):
         for index in range(size):
             name = f"{split}/{split[:2]}{chr(97 + index // 26)}{chr(97 + index % 26)}"
             files[f"images/{name}.jpg"] = photo(int(rng.integers(10**6)), SIDE, SIDE)
-            lines = (f"{rng.integers(3)} {x + rng.uniform(0, 0.3)} {rng.uniform(0.1, 0.9)} 0.14 0.14" for x in (0.1, 0.6))
+            lines = (
+                f"{rng.integers(3)} {x + rng.uniform(0, 0.3)} {rng.uniform(0.1, 0.9)} 0.14 0.14" for x in (0.1, 0.6)
+            )
             files[f"labels/{name}.txt"] = "\n".join(lines)
     write(files | {"images/val/vaaa.jpg": files["images/train/traa.jpg"]})
 
@@ -73,6 +76,14 @@ def test_every_form_of_predictions_and_of_data_gives_one_verdict():
     assert augforge.compare("data", *folders)["interval"] == pytest.approx(result["interval"])
     assert augforge.compare("coco", baseline, augmented)["seeds"] == result["seeds"]
     assert augforge.compare("data", augmented, baseline, classes=["net"])["difference"] < 0
+
+
+def test_arms_that_do_not_differ_seldom_get_a_verdict():
+    scenes(16)
+    truth, trials = exported("data", "--drop-leaked"), int(os.environ.get("AUGFORGE_TEST_TRIALS", 10))
+    verdicts = [augforge.compare("data", *arms(truth, (0.7, 0.7), trial))["verdict"] for trial in range(trials)]
+    print(f"{trials - verdicts.count('inconclusive')} false verdicts in {trials}")
+    assert verdicts.count("inconclusive") >= 0.95 * trials
 
 
 def test_ids_do_not_depend_on_what_an_export_leaves_out():

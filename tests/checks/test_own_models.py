@@ -56,7 +56,7 @@ def test_a_script_is_called_for_each_arm_and_seed_with_plain_arguments_and_resum
 def test_ultralytics_own_trainer_takes_equal_steps_in_both_arms(monkeypatch):
     monkeypatch.setenv("YOLO_CONFIG_DIR", str(Path.cwd()))
     yolo(train=2, val=2)
-    arguments = "--size 64 --batch 2 --epochs 1 --epoch-steps 3".split()
+    arguments = ["--size", "64", "--batch", "2", "--epochs", "1", "--epoch-steps", "3"]
     check = {"detection": {"detector": {"command": {"arguments": arguments}}, "seeds": 1, "still_found": 0}}
     script = ROOT / "examples/training/ultralytics_script.py"
     run = augforge.run(recipe(FLIP, copies=2, checks=[check]), script=script, workers=1)

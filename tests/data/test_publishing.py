@@ -11,7 +11,7 @@ from pycocotools.coco import COCO
 
 import augforge
 from augforge.plugin import Boxes, Detector, Transform, digest
-from helpers import AUGFORGE, FLIP, cli, labels, photo, read, recipe, rows, write, yolo
+from helpers import AUGFORGE, FLIP, labels, photo, read, recipe, rows, write, yolo
 from hub import hub_to_upload_to
 
 
@@ -74,7 +74,10 @@ def push(environment, *words):
 def test_push_uploads_the_reviewed_dataset_privately_and_replaces_only_its_own_files():
     write({"images/val/0.jpg": photo(0)}, yolo(val=3))
     row = rows(augforge.run(recipe(FLIP), out="run", workers=1))[0]
-    write({"review.json": {"tagged": [{"id": row["id"], "digest": digest(row["image"]["bytes"]), "tags": ["reject"]}]}}, "run")
+    write(
+        {"review.json": {"tagged": [{"id": row["id"], "digest": digest(row["image"]["bytes"]), "tags": ["reject"]}]}},
+        "run",
+    )
     with hub_to_upload_to(hub := {}) as environment:
         done = push(environment, "run", "me/litter")
         assert done.returncode == 0 and "datasets/me/litter (private)" in done.stdout, done.stderr
@@ -88,7 +91,10 @@ def test_push_uploads_the_reviewed_dataset_privately_and_replaces_only_its_own_f
 
 @pytest.mark.parametrize(
     ("there", "cause"),
-    [({"private": False, "files": {}}, "is public"), ({"private": True, "files": {"README.md": b"#"}}, "did not upload")],
+    [
+        ({"private": False, "files": {}}, "is public"),
+        ({"private": True, "files": {"README.md": b"#"}}, "did not upload"),
+    ],
 )
 def test_push_refuses_a_public_repository_and_another_dataset(there, cause):
     yolo()

@@ -97,7 +97,11 @@ def test_where_the_policy_refuses_every_draw_the_sample_comes_back_and_a_bad_one
     yolo(train=1)
     crop = {"albumentations": {"transforms": [{"Crop": {"x_min": 50, "x_max": 80, "y_max": 40}}]}}
     transform = augforge.transform(recipe(crop))
-    assert np.array_equal(transform(sample := transform.samples[0]).image, sample.image)
-    for bad, cause in ((Sample(sample.image / 255), "uint8"), (sample.with_boxes(Boxes([[0, 0, 9, 9]], [2])), "0 to 1")):
+    sample = transform.samples[0]
+    assert np.array_equal(transform(sample).image, sample.image)
+    for bad, cause in (
+        (Sample(sample.image / 255), "uint8"),
+        (sample.with_boxes(Boxes([[0, 0, 9, 9]], [2])), "0 to 1"),
+    ):
         with pytest.raises(augforge.UserError, match=cause):
             transform(bad)

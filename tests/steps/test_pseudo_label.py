@@ -1,12 +1,13 @@
 import json
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import augforge
-from augforge.plugin import Boxes, Detector, Matches, Options, Record, Sample, Sampler, decode
-from augforge.steps.pseudo_label.selection import GREY, one_for_each_object, operating_points
+from augforge.plugin import GREY, Boxes, Detector, Matches, Options, Record, Sample, Sampler, decode
+from augforge.steps.pseudo_label.selection import one_for_each_object, operating_points
 from augforge.testing import conformance
 from augforge.testing.augmenters import SCENES, SEEDS
 from augforge.testing.subject import outputs
@@ -138,6 +139,25 @@ def test_a_frame_that_only_gains_boxes_keeps_its_bytes_and_is_not_called_unchang
     run = augforge.run(content, plugins=[memoriser()], workers=1)
     assert [(row["image"]["bytes"], row["objects"]["score"]) for row in rows(run)] == [(photo(99), [0.4])]
     assert run.manifest["branches"]["made"]["unchanged"] == 0
+
+
+def test_another_threshold_costs_no_second_pass_of_the_teacher():
+    calls = Path("calls").resolve()
+
+    class Counting(memoriser()):
+        def predict(self, images):
+            with calls.open("a") as file:
+                file.write("x" * len(images))
+            return super().predict(images)
+
+    write({"a.jpg": photo(98)}, "site")
+    yolo()
+    for confidence, boxes in ((0.35, 1), (0.2, 2)):
+        step = {"pseudo_label": {"teacher": "counting", "confidence": confidence}}
+        content = {"data": "data", "branches": {"made": {"source": "site", "copies": 2, "steps": [step]}}}
+        run = augforge.run(content, plugins=[Counting], workers=1, overwrite=True)
+        assert run.manifest["branches"]["made"]["boxes"] == 2 * boxes
+    assert calls.read_text() == "x"
 
 
 def test_too_few_images_for_folds_are_refused():

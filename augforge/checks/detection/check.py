@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any, ClassVar
 
-import numpy as np
 from pydantic import Field
 
 from augforge.checks.detection.keeping import keep
-from augforge.checks.detection.slices import sliced
+from augforge.checks.detection.scores import DetectionScores
 from augforge.checks.detection.still_found import outputs_and_sources, still_found
 from augforge.checks.detection.teachers import teacher_tables, weak_teachers
 from augforge.checks.detection.thresholds import at_thresholds
@@ -20,7 +19,6 @@ from augforge.plugin import (
     Detector,
     DetectorTraining,
     Experiment,
-    Matches,
     OptionError,
     Outline,
     Record,
@@ -31,8 +29,8 @@ from augforge.plugin import (
     class_indices,
     detect,
     experiments_of,
-    nanmean,
     plural,
+    rows_of,
     say,
     train_detectors,
     verdict_result,
@@ -81,41 +79,30 @@ class Detection(Check):
     def score(self, run: StoredRun, device: str) -> dict[str, Any]:
         options, classes = self.options, run.classes
         chosen = class_indices(options.classes or (), classes)
-        labels = chosen or list(range(len(classes)))
         assign(self.detector, classes, run.executor.device)
         with experiments_of(run, options) as experiments:
+            self.detector.adapt(experiments[0].dataset.sources)
             trainings = self._trainings(experiments)
             held_out = [record for experiment in experiments for record in experiment.held_out]
-            if not any(record.shows(labels) for record in held_out if not record.leaked):
-                of = f" of {' or '.join(options.classes)}. Choose other `classes`" if chosen else " to score"
-                raise UserError(f"no held-out image that did not leak has a box{of}.")
+            DetectionScores.require_objects(held_out, classes, chosen)
             by_seed = [each for seed in range(options.seeds) for arm in trainings.values() for each in arm[seed]]
             self._warn_of_weak_teachers(run, trainings[BASELINE], experiments[0], len(by_seed))
             train_detectors(run.executor, by_seed, self.plugin_name)
             scored = {each: fold.held_out for each, fold in zip(by_seed, cycle(experiments))}
             found = dict(zip(scored, detect(run.executor, list(scored.items())), strict=True))
             detections = {arm: [_pooled(found, folds) for folds in seeds] for arm, seeds in trainings.items()}
-            matches = {
-                arm: [Matches(held_out, each, len(classes)) for each in seeds] for arm, seeds in detections.items()
-            }
-
-            def map50(weights: np.ndarray) -> dict[str, list[np.ndarray]]:
-                return {
-                    arm: [nanmean(each.average_precision(weights)[:, labels]) for each in seeds]
-                    for arm, seeds in matches.items()
-                }
-
-            operating = at_thresholds(held_out, detections, classes)
+            details = (scores := DetectionScores(held_out, detections, classes, chosen)).details()
             baseline = trainings[BASELINE][0][0]
-            branches, rows = self._still_found(run, baseline, operating["thresholds"][BASELINE][0], experiments[0])
+            branches, rows = self._still_found(run, baseline, details["thresholds"][BASELINE][0], experiments[0])
             return {
-                **verdict_result("detector", "mAP50", map50, experiments, options, classes=chosen),
-                **sliced(matches, held_out, classes),
-                **operating,
+                **verdict_result("detector", "mAP50", scores.map50, experiments, options, classes=chosen),
+                **details,
+                **({"caveat": self.detector.caveat} if self.detector.caveat else {}),
                 "still_found": branches,
                 "training": {"detector": self.detector.plugin_name, **self.detector.fingerprint()},
                 "files": keep(run.path, self.plugin_name, trainings, scored, found),
-                "rows": rows | {record.row_id: {"scored": True, "leaked": record.leaked} for record in held_out},
+                "rows": rows
+                | {row.row_id: {"scored": True, "leaked": each.leaked} for each in held_out for row in rows_of(each)},
             }
 
     def _warn_of_weak_teachers(

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from augforge.data.image_finder import ImageFinder
 from augforge.data.credit import credit_in_coco
+from augforge.data.image_finder import ImageFinder
 from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.readers.agreement import Claim, reconcile

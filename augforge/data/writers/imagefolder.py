@@ -97,7 +97,9 @@ def _object_fields(annotated: list[Boxes]) -> list[str]:
     return [*(name for name, is_present in present.items() if is_present), *shape_types(shapes)]
 
 
-def _row(path: str, number: int, record: Record, fields: list[str], has_labels: bool, ids: Iterator[int]) -> dict[str, Any]:
+def _row(
+    path: str, number: int, record: Record, fields: list[str], has_labels: bool, ids: Iterator[int]
+) -> dict[str, Any]:
     row: dict[str, Any] = {"file_name": path.partition("/")[2]}
     if fields:
         row["image_id"] = number

@@ -11,7 +11,6 @@ PART_OVERLAP = 0.8  # intersection over the smaller area, for two boxes of one c
 FALLBACK_THRESHOLD = 0.5
 PRIOR_OBJECTS = 30  # a class with this many labelled objects is halfway from the pooled threshold to its own
 UNSURE_MARGIN = 0.35  # as a share of the threshold
-GREY = 114  # the padding that detectors already learn to ignore
 
 
 def one_for_each_object(found: Boxes) -> Boxes:
@@ -27,15 +26,6 @@ def one_for_each_object(found: Boxes) -> Boxes:
         if not (duplicate | nested & (found.labels[kept] == found.labels[index])).any():
             kept.append(index)
     return found[kept]
-
-
-def painted_out(image: np.ndarray, doubtful: Boxes, confident: Boxes) -> np.ndarray:
-    """Export formats have no regions to ignore, so a possible object is hidden. Confident ones stay whole."""
-    hidden = np.zeros(image.shape[:2], bool)
-    for boxes, value in ((doubtful, True), (confident, False)):
-        for left, top, right, bottom in boxes.xyxy.clip(min=0).round().astype(int):
-            hidden[top:bottom, left:right] = value
-    return np.where(hidden[..., None], np.uint8(GREY), image)
 
 
 def review_priority(found: Boxes, thresholds: np.ndarray, labelled_objects: np.ndarray) -> float:

@@ -28,17 +28,12 @@ from augforge.plugin import (
     detector_identity,
     digest,
     fingerprint,
+    painted_grey,
     plural,
     predict_checked,
     save_sample,
 )
-from augforge.steps.pseudo_label.selection import (
-    OperatingPoint,
-    one_for_each_object,
-    operating_points,
-    painted_out,
-    review_priority,
-)
+from augforge.steps.pseudo_label.selection import OperatingPoint, one_for_each_object, operating_points, review_priority
 
 DEFAULT_TEACHER, SMALL_DETECTOR = "fused", "ultralytics"
 FOLDS = 3
@@ -191,7 +186,8 @@ class PseudoLabel(Trainable, Transform):
             ].tolist(),
             review_priority=review_priority(found, self.thresholds, self.objects),
         )
-        return sample.with_image(painted_out(sample.image, doubtful, confident)).with_boxes(confident)
+        # Export formats have no regions to ignore, so a possible object is hidden.
+        return sample.with_image(painted_grey(sample.image, doubtful.xyxy, confident.xyxy)).with_boxes(confident)
 
 
 def _report(points: Sequence[OperatingPoint], classes: Sequence[str], training: Training) -> None:
