@@ -48,6 +48,8 @@ def make_what_the_manual_names():
     yolo("data/aquarium", train=43, val=4, test=4)
     for name in ("dive1.mp4", "dive2.mp4"):
         video(name, [0, 1])
+    Path("dives").mkdir()
+    video("dives/reef.mp4", [300, 301, 302])
 
 
 def run_line(line):

@@ -110,7 +110,7 @@ def test_the_detections_that_a_check_stored_give_its_interval():
 
     scenes()
     content = recipe(FLIP, copies=2, checks=[{"detection": {"detector": "peeker", "still_found": 0}}])
-    built = augforge.run(content, checks=False, workers=1)
+    built = augforge.run(recipe(FLIP, copies=2), workers=1)
     rows = ((decode(row["image"]["bytes"]), row["objects"]) for row in built.rows("validation"))
     answers = {int(image.sum()): Boxes.from_xywh(each["bbox"], each["category"]) for image, each in rows}
     stored = augforge.run(content, plugins=[Peeker], workers=1).checks["detection"]
