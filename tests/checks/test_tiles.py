@@ -16,7 +16,7 @@ from augforge.execution.local import LocalExecutor
 from augforge.geometry.windows import grid
 from augforge.plugin import Boxes, Matches, Record, dataset_of
 from helpers import cli, pixels, recipe_file, rows, saved, write
-from reviewing import correct, reject
+from reviewing import TEACH, build, correct, reject
 
 DETECTOR = """
 import cv2
@@ -51,7 +51,7 @@ def tiled_run(decoy=False, **check):
             files[f"images/{split}/{seed}.png"] = saved(image, "PNG")
             objects = Boxes(OBJECTS, [0] * 3).yolo(256, 160)
             files[f"labels/{split}/{seed}.txt"] = "".join(f"0 {' '.join(map(str, each))}\n" for each in objects)
-    write(files | {"data.yaml": "names: [net]"})
+    write(files | {"data.yaml": "names: [net, rope]"})
     write({"white.py": DETECTOR}, ".")
     checks = [{"detection": {"detector": "white", "seeds": 1, **check}}] if check else []
     data = {"path": "data", "tile": {"size": 64, "overlap": 0.25, "empty": 0}}
@@ -128,6 +128,19 @@ def test_a_frame_takes_its_tiles_corrections_and_is_not_scored_with_a_rejected_o
         corrected, rejected = whole_images(dataset, "validation")
     assert sorted(corrected.boxes.xyxy.round(3).tolist()) == sorted([[11, 11, 21, 21], [52, 2, 60, 10], *OBJECTS[1:]])
     assert rejected.boxes is None
+
+
+def test_a_reviewed_tile_of_footage_becomes_a_training_image_in_its_frames_group():
+    tiled_run()
+    write({"dive.png": saved(pixels(9, 112, 64), "PNG")}, "footage")
+    branches = {"original": {}, "more": {"source": "footage", "steps": [TEACH]}}
+    data = {"path": "data", "tile": {"size": 64, "overlap": 0.25}}
+    tiles = rows(build(branches, data), "footage")
+    assert [each["source_id"] for each in tiles] == [f"outside:footage/dive_tile_x{x}_y0.png" for x in (0, 48)]
+    for each in tiles:
+        correct(each["source_id"], each["image"]["bytes"], ("net", [5, 5, 9, 9]), frame=True)
+    made = [each for each in rows(build(branches, data)) if each["source_id"].startswith("outside:")]
+    assert [(each["branch"], each["group"]) for each in made] == [("original", made[0]["group"])] * 2
 
 
 @pytest.mark.parametrize(
