@@ -107,9 +107,7 @@ def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is
     result = cli("run", "aquarium", "--data", "data", "--set", "checks=[yolo]", "--workers", 1)
     assert 'the branch "pasted" is left out' in result.stderr and "augforge[sam]" in result.stderr
     assert augforge.Run("runs/aquarium").branches == ["original", "classical"]
-    assert (
-        "augforge[sam]" in cli("run", "few-shot", "--data", "data", status=2).stderr
-    )  # nothing would be left to score
+    assert "augforge[yolo]" in cli("run", "few-shot", "--data", "data", "--set", "data.labelled=3", status=2).stderr
     for text in (result.stderr, result.stdout):
         assert 'left out, as it needs the yolo extra: pip install "augforge[yolo]"' in text
     assert "left out" in cli("check", "runs/aquarium").stdout

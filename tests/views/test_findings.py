@@ -9,7 +9,6 @@ from PIL import Image
 
 import augforge
 from app import notebook
-from augforge.checks.detection.thresholds import best_threshold
 from augforge.plugin import Boxes, Matches, Record, Transform
 from augforge.views.preview import GAP, TILE
 from augforge.views.tiles import CAPTION
@@ -87,8 +86,8 @@ answer["about"] = dataset.get_saved_view_info("Fixed by augmentation")["descript
 def test_a_detector_whose_confidences_are_all_low_gets_a_low_threshold():
     truth = Record("", "", "", 100, 100, Boxes([[0, 0, 20, 20]], [0]), None)
     found = Boxes([[0, 0, 20, 20], [50, 50, 70, 70]], [0, 0], scores=[0.06, 0.02])
-    assert best_threshold(Matches([truth] * 3, [found] * 3, 1), 1) == pytest.approx(0.04)
-    assert best_threshold(Matches([truth], [found[:1]], 1), 1) == pytest.approx(0.03)
+    assert Matches([truth] * 3, [found] * 3, 1).best_threshold() == pytest.approx(0.04)
+    assert Matches([truth], [found[:1]], 1).best_threshold() == pytest.approx(0.03)
 
 
 def test_the_preview_marks_the_corners_of_pasted_boxes_alone():
