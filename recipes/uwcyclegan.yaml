@@ -5,12 +5,7 @@
 #   augforge run uwcyclegan --data PATH
 #
 # The paper's settings need a GPU: its two fits took 18 and 22 hours on a V100, with ten times the images.
-# For a version of about 25 minutes on two cores:
-#
-#   --set branches.frames.steps.cyclegan.preset=small --set branches.frames.steps.cyclegan.restore=0.92
-#   --set 'branches.frames.steps.cyclegan.train={steps: 3000, boxes: 2.5}'
-#   --set branches.crops.steps.cyclegan.preset=small --set 'branches.crops.steps.cyclegan.train={steps: 500}'
-#   --set checks.classifier.model=probe --set checks.yolo.steps=300
+# benchmarks/recipes/uwcyclegan-small.yaml is a version of about 25 minutes on two cores.
 #
 # The fid check compares each branch with the water. benchmarks/fid_table.py adds the paper's other pairs.
 seed: 0

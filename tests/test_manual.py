@@ -42,12 +42,13 @@ def make_what_the_manual_names():
     write({f"{seed}.jpg": photo(seed) for seed in range(500, 760)}, "data/seabed")
     for name in ("deeptrash", "aquarium", "screws"):
         zipped(yolo(name, train=3, val=4))
-    frames = {re.sub(r"/(\d)", r"/vid_\1", name): each for name, each in yolo_files(train=3, val=4, test=4).items()}
+    frames = {re.sub(r"/(\d)", r"/vid_\1", name): each for name, each in yolo_files(train=53, val=4, test=4).items()}
     write(frames | {"data.yaml": "names: [trash_plastic, x]"}, "data/deeptrash")
     write({f"images/train/{index}.jpg": photo(800 + index) for index in range(6)}, yolo("data/litter"))
     yolo("data/aquarium", train=43, val=4, test=4)
     for name in ("dive1.mp4", "dive2.mp4"):
         video(name, [0, 1])
+    Path("benchmarks").symlink_to(ROOT / "benchmarks")
     Path("dives").mkdir()
     video("dives/reef.mp4", [300, 301, 302])
 
@@ -83,6 +84,7 @@ def shrink_budgets():
         from augforge.plugin import Draw
         from augforge.steps import fused
         from augforge.steps.dinov2 import examples, model, proposals, refiner
+        from augforge.steps.pseudo_label import selection
 
         patch(detector, "CPU_BUDGET", {"size": 64, "batch": 2, "steps": 1})
         patch(fused, "MOST_STEPS", 1)
@@ -90,6 +92,7 @@ def shrink_budgets():
         patch(examples, "MAX_CROPS_AN_OBJECT", 1)
         for head in (proposals, refiner):
             patch(head, "train", lambda head, loss, *settings: loss())
+        patch(selection, "FALLBACK_THRESHOLD", 1e-9)  # so that a teacher of one step labels something
         patch(Draw, "reject", lambda self, *why: None)  # as one step's outputs would be
 
     return apply
