@@ -30,7 +30,7 @@ from augforge.interfaces.outline import Outline
 from augforge.progress import say
 from augforge.recipe.data_argument import data_options
 from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
-from augforge.views.card_facts import update_card
+from augforge.views.card import update_card
 from augforge.views.preview import preview_sheet
 from augforge.views.report import inline, write_report
 

@@ -14,6 +14,7 @@ from augforge.data.readers.values import mark_unlabelled
 from augforge.data.records import Annotation, Entry, Reading, Record, Source
 from augforge.data.reference import read_images
 from augforge.data.splits import near_any
+from augforge.data.tile_names import frame_name
 from augforge.data.tree import BadFile, Tree
 from augforge.data.writers.base import Writer
 from augforge.devices import has_bf16
@@ -139,6 +140,7 @@ __all__ = [
     "feature_weights",
     "fill_cache",
     "fingerprint",
+    "frame_name",
     "frechet_distance",
     "has_bf16",
     "hookimpl",

@@ -11,10 +11,11 @@ import pyarrow.parquet as pq
 
 from augforge.cache import cache_dir
 from augforge.engine.card import FACTS_END, FACTS_START, MARK, read_card, with_facts, with_files, write_card
+from augforge.engine.card_facts import COLUMNS, facts
 from augforge.engine.run import StoredRun
 from augforge.engine.table import Row
 from augforge.errors import AugforgeError, UserError
-from augforge.views.card_facts import COLUMNS, facts
+from augforge.views.card import verdicts_of
 
 ROWS_A_GROUP, BYTES_A_FILE = 32, 400_000_000
 OUR_FILES = "data/augforge-*.parquet"
@@ -69,7 +70,8 @@ def _write(run: StoredRun, folder: Path) -> None:
     card = with_files(read_card(run.path / "dataset" / "README.md"), files)
     if FACTS_START not in with_facts(card, ""):  # what is published must say which labels a model made
         card += f"\n{FACTS_START}\n{FACTS_END}\n"
-    write_card(folder / "README.md", with_facts(card, facts(run, {each: _rows(run, each, COLUMNS) for each in files})))
+    rows = {split: _rows(run, split, COLUMNS) for split in files}
+    write_card(folder / "README.md", with_facts(card, facts(run.manifest, rows, verdicts_of(run))))
 
 
 def _rows(run: StoredRun, split: str, columns: Sequence[str] | None = None) -> Iterator[Row]:

@@ -16,3 +16,8 @@ def place_of(name: str) -> tuple[str, int, int] | None:
     start, suffix = posixpath.splitext(name)
     match = _PLACE.search(start)
     return (start[: match.start()] + suffix, int(match[1]), int(match[2])) if match else None
+
+
+def frame_name(name: str) -> str:
+    """That of the frame which a tile was cut from. Any other image's name is its own."""
+    return (place_of(name) or (name,))[0]

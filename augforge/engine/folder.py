@@ -14,6 +14,7 @@ from augforge.data.lock import lock_within
 from augforge.data.names import safe_names
 from augforge.data.tree import RUN_MARK
 from augforge.engine.card import MARK, read_card, with_facts, with_files, write_card
+from augforge.engine.card_facts import stored_facts
 from augforge.engine.fit_folder import NAME_DIGITS, is_intact
 from augforge.engine.table import FORMAT_VERSION
 from augforge.errors import UserError
@@ -63,7 +64,7 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         with lock_within(self.private, "--out"):
-            for folder in (self.path, self.fits, self.path / "checks", *self.path.glob("checks/[!.]*/")):
+            for folder in (self.path, self.dataset, self.fits, self.path / "checks", *self.path.glob("checks/[!.]*/")):
                 remove_partials(folder)
             yield
             shutil.rmtree(self.cluster, ignore_errors=True)  # after a failure it stays, for its checkpoints
@@ -125,7 +126,8 @@ class RunFolder:
         earlier = read_manifest(self.path)
         same = earlier and earlier["fingerprints"]["dataset"] == manifest["fingerprints"]["dataset"]
         files = {split: [f"data/{Path(file).name}" for file in each] for split, each in manifest["files"].items()}
-        write_card(staging / "README.md", with_facts(with_files(read_card(staging / "README.md"), files), ""))
+        card = with_files(read_card(staging / "README.md"), files)
+        write_card(staging / "README.md", with_facts(card, stored_facts(manifest, staging)))
         if not same:
             for name in ("checks.json", REPORT):
                 (self.path / name).unlink(missing_ok=True)

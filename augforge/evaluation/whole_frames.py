@@ -9,7 +9,7 @@ import numpy as np
 from augforge.boxes import Boxes
 from augforge.data.box_policy import BoxPolicy
 from augforge.data.records import Record
-from augforge.data.tile_names import place_of
+from augforge.data.tile_names import frame_name, place_of
 from augforge.data.tile_options import TileOptions
 from augforge.data.tile_plan import cut_boxes
 from augforge.engine.box_filter import FULLY_VISIBLE
@@ -38,9 +38,9 @@ def whole_images(dataset: RunDataset, split: str) -> list[Record]:
         return rows
     options, by_frame = TileOptions(**run.manifest["recipe"]["data"]["tile"]), defaultdict(list)
     for row in rows:
-        by_frame[_frame_name(row.id)].append(row)
+        by_frame[frame_name(row.id)].append(row)
     corrections, frames = run.corrections, list[Record]()
-    rejected = {_frame_name(row["source_id"]) for row in run.find_stored(stored, id=corrections.left_out)}
+    rejected = {frame_name(row["source_id"]) for row in run.find_stored(stored, id=corrections.left_out)}
     for record in map(dataset.record, run.stored_rows(frames_of(split))):
         tiles, windows = by_frame.pop(record.id, []), grid(record.width, record.height, options.size, options.overlap)
         own = {each.name: getattr(record, each.name) for each in fields(Record)}
@@ -52,10 +52,6 @@ def whole_images(dataset: RunDataset, split: str) -> list[Record]:
             frame.boxes = _corrected(frame, frame.boxes, edited)
         frames.append(frame)
     return [*frames, *(row for left_over in by_frame.values() for row in left_over)]  # reviewed tiles of footage
-
-
-def _frame_name(tile: str) -> str:
-    return (place_of(tile) or (tile,))[0]
 
 
 def _window(tile: Record) -> list[int]:

@@ -45,7 +45,7 @@ class Tiles:
         pen.text((0, 2), caption if label is None else f"{self.classes[label]} | {caption}", INK, self.font)
         if boxes:
             named: set[int] = set()
-            names = []
+            names, dots = [], list[tuple[float, float]]()
             corners = boxes.xyxy * scale + (0, CAPTION, 0, CAPTION)
             for (x1, y1, x2, y2), index, score, key, shapes in zip(
                 corners, boxes.labels.tolist(), scores, boxes.ids.tolist(), outlines_of(boxes, scale), strict=True
@@ -63,12 +63,13 @@ class Tiles:
                     # The corner of an outline's box is not drawn, and may lie on another object.
                     left = min(np.vstack(shapes.rings).tolist(), key=itemgetter(1))[0] if shapes.rings else x1
                     names.append((" ".join(words), left, y1, colour))
-                for x, y in product((x1 - 1, x2), (y1 - 1, y2)) if key in pasted else ():
-                    pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), "white", "black")
-            for name, left, top, colour in names:  # last, so that no line runs through one
+                dots += product((x1 - 1, x2), (y1 - 1, y2)) if key in pasted else ()
+            for name, left, top, colour in names:  # after the boxes, so that no line runs through one
                 at = min(left, self.width - pen.textlength(name, self.small) - 2), max(top - 13, CAPTION)
                 pen.rectangle((at[0] - 1, at[1], at[0] + pen.textlength(name, self.small) + 2, at[1] + 12), colour)
                 pen.text(at, name, "black", self.small)
+            for x, y in dots:
+                pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), "white", "black")
         return tile
 
 

@@ -8,7 +8,7 @@ branches:
   footage:
     source: {annotated: false}
     steps: [pseudo_label]
-  self_taught:  # the check's own detector, at the threshold of its best F1 on validation
+  self_taught:  # the check's own detector, at about the threshold of its best F1 on validation
     source: {annotated: false}
     steps: [{pseudo_label: {teacher: ultralytics, confidence: 0.25}}]
   pasted:

@@ -120,6 +120,17 @@ def test_the_detections_that_a_check_stored_give_its_interval():
     assert {"verdict", "arms", "slices", "overall", "seeds", "precision_recall"} <= result.keys() <= {*stored, "caveat"}
 
 
+def test_predictions_on_tiles_are_merged_and_scored_on_whole_frames():
+    scenes(12)
+    content = recipe(FLIP, data={"path": "data", "tile": {"size": 64, "overlap": 0.4}})
+    truth = exported(augforge.run(content, workers=1).path)
+    perfect = [each | {"score": 0.9} for each in truth["annotations"]]
+    baseline = saved("half.json", [each for each in perfect if each["category_id"] != 1])
+    result = augforge.compare("runs/recipe", [baseline], [saved("all.json", perfect)])
+    assert len(truth["images"]) >= 44 and result["held_out"]["images"] == 11 and "whole frames" in result["scope"]
+    assert (result["baseline"], result["augmented"]) == pytest.approx((2 / 3, 1))
+
+
 def each(**changes):
     return lambda results: [result | {key: change(result) for key, change in changes.items()} for result in results]
 

@@ -105,7 +105,7 @@ def test_datasets_reads_the_imagefolder_with_its_class_names(mixed):
     loaded = datasets.load_dataset("./out", cache_dir="datasets-cache")
     assert loaded.num_rows == {"train": 5, "validation": 2}
     assert loaded["train"].features["objects"]["category"].feature.names == ["bottle", "can"]
-    assert loaded["train"][1]["objects"] == {"bbox": [[10, 10, 20, 20]], "category": [1]}
+    assert loaded["train"][1]["objects"] == {"id": [2], "area": [400], "bbox": [[10, 10, 20, 20]], "category": [1]}
 
 
 @pytest.mark.parametrize("format", FORMATS)

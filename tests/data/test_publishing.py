@@ -54,7 +54,7 @@ def test_the_card_gives_classes_counts_the_verdict_model_labels_credit_and_the_r
 def test_exports_hold_what_transformers_and_rf_detr_read():
     yolo(val=2, test=2)
     run = augforge.run(recipe(FLIP), workers=1)
-    loaded = datasets.load_dataset(str(run.export("folder", "imagefolder").path))["train"]
+    loaded = datasets.load_dataset(str(run.export("folder", "imagefolder").path), cache_dir="hf")["train"]
     assert list(loaded["image_id"]) == [1, 2, 3, 4, 5, 6]
     assert loaded[1]["objects"] == {"id": [2], "area": [400], "bbox": [[50, 10, 20, 20]], "category": [1]}
     run.export("rf", "rfdetr")
@@ -85,7 +85,7 @@ def test_push_uploads_the_reviewed_dataset_privately_and_replaces_only_its_own_f
         assert push(environment, "run", "me/litter").returncode == 0
     files = hub["me/litter"]["files"]
     assert hub["me/litter"]["private"] and "notes.txt" in files and len(files) == 4
-    assert datasets.load_dataset(str(write(files, "down"))).num_rows == {"train": 5, "validation": 2}
+    assert datasets.load_dataset(str(write(files, "down")), cache_dir="hf").num_rows == {"train": 5, "validation": 2}
     assert b"| train | 5 | 5 |" in files["README.md"]
 
 

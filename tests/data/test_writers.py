@@ -90,7 +90,12 @@ def test_imagefolder_marks_crowds_and_scores(source):
 def test_imagefolder_has_only_the_fields_that_the_data_has(source):
     source.splits = {"validation": source.splits["validation"]}
     export(source, writer("imagefolder"), Path("out"))
-    assert list(json.loads(Path("out/validation/metadata.jsonl").read_text())["objects"]) == ["bbox", "category"]
+    assert list(json.loads(Path("out/validation/metadata.jsonl").read_text())["objects"]) == [
+        "id",
+        "area",
+        "bbox",
+        "category",
+    ]
 
 
 @pytest.mark.parametrize("format", ["yolo", "voc"])

@@ -32,7 +32,7 @@ def test_each_kind_installs_passes_its_tests_and_runs_with_two_workers(monkeypat
         [sys.executable, "-m", "pytest", "-q", *(each / "tests" for each in packages)], capture_output=True
     )
     assert tested.returncode == 0, tested.stdout.decode()
-    assert b"81 passed" in tested.stdout
+    assert b"92 passed" in tested.stdout
     yolo(val=2)
     for kind in KINDS[:5]:
         cli("run", f"augforge-my-{kind}/recipe.yaml", "--data", "data", "--out", kind, "--workers", 2)

@@ -8,10 +8,10 @@ import pytest
 
 import augforge
 from augforge.boxes import Boxes
-from augforge.plugin import Draw, Sample
+from augforge.plugin import Draw, Sample, StoredImages
 from augforge_albumentations.library import A
 from augforge_albumentations.step import Albumentations
-from augforge_albumentations.tree import TRANSFORMS
+from augforge_albumentations.tree import NEED_REFERENCES, TRANSFORMS
 from helpers import BOX, apply, pixels, recipe, recipe_error, rows, write, yolo
 
 
@@ -21,7 +21,10 @@ def step(*transforms):
 
 @pytest.mark.parametrize("name", [name for name, kind in TRANSFORMS.items() if issubclass(kind, A.ImageOnlyTransform)])
 def test_every_pixel_transform_runs_from_its_seed_and_leaves_boxes_alone(name):
-    first, again = apply(step({name: {"p": 1}}), pixels(0, 96, 64), Boxes([BOX], [1]), seeds=[5, 5])
+    references = {"reference_images": "site"} if name in NEED_REFERENCES else {}
+    augmenter = Albumentations(Albumentations.Options(transforms=[{name: {"p": 1, **references}}]))
+    augmenter.load(StoredImages.pack([Sample(pixels(1)), Sample(pixels(2))], "reference"))
+    first, again = (augmenter.apply(Sample(pixels(0, 96, 64), Boxes([BOX], [1])), Draw(5)) for _ in range(2))
     assert np.array_equal(first.image, again.image)
     assert (first.image.shape, first.image.dtype) == ((64, 96, 3), np.uint8)
     assert (first.boxes.xyxy.tolist(), first.boxes.labels.tolist()) == ([BOX], [1])

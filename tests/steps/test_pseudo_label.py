@@ -160,6 +160,23 @@ def test_another_threshold_costs_no_second_pass_of_the_teacher():
     assert calls.read_text() == "x"
 
 
+def test_a_frames_tiles_share_a_fold():
+    log = Path("fits").resolve()
+
+    class Listing(memoriser()):
+        def fit(self, images, seed, folder):
+            with log.open("a") as file:
+                print(*sorted(Path(image.id).name[0] for image in images), sep="", file=file)
+            super().fit(images, seed, folder)
+
+    write({f"labels/train/{index}.txt": "0 0.5 0.5 0.9 0.5" for index in range(3)}, yolo(train=3, size=(128, 64)))
+    content = recipe(
+        {"pseudo_label": {"teacher": "listing"}}, data={"path": "data", "tile": {"size": 64, "overlap": 0}}
+    )
+    augforge.run(content, plugins=[Listing], workers=1)
+    assert sorted(log.read_text().split()) == ["0011", "001122", "0022", "1122"]
+
+
 def test_too_few_images_for_folds_are_refused():
     yolo(train=2)
     with pytest.raises(augforge.UserError, match="Label more, or set `confidence`"):

@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Mapping, Sequence
-from itertools import chain
+from itertools import chain, compress, cycle
 from pathlib import Path
 from typing import Any, Self
 
@@ -28,6 +28,7 @@ from augforge.plugin import (
     detector_identity,
     digest,
     fingerprint,
+    frame_name,
     painted_grey,
     plural,
     predict_checked,
@@ -73,6 +74,7 @@ class PseudoLabel(Trainable, Transform):
     Options = PseudoLabelOptions
     uses_device = True
     isolated = True
+    keeps_names = True  # they say which tiles are of one frame
     adds_fields = ("scores",)
     example = {"teacher": "dinov2"}
 
@@ -126,20 +128,24 @@ class PseudoLabel(Trainable, Transform):
 
     def _out_of_fold(self, real: list[Record], others: list[Record], seed: int, training: Training) -> Matches:
         """Each labelled image's detections by a teacher that has not seen it."""
-        if sum(bool(image.boxes) for image in real) < FOLDS:
-            raise OptionError(f"setting thresholds takes {FOLDS} images with boxes. Label more, or set `confidence`.")
         # Images of the same classes come together, so that the folds share them out.
         real = sorted(real, key=lambda image: (sorted(set(image.boxes.labels)) if image.boxes else [], image.digest))
+        frames = [
+            frame_name(image.id) or image.digest for image in real
+        ]  # a frame's tiles overlap, so they share a fold
+        if len({frame for frame, image in zip(frames, real, strict=True) if image.boxes}) < FOLDS:
+            raise OptionError(f"setting thresholds takes {FOLDS} images with boxes. Label more, or set `confidence`.")
+        fold_of = dict(zip(dict.fromkeys(frames), cycle(range(FOLDS))))
         scored, found = list[Record](), list[Boxes]()
         for fold in range(FOLDS):
             if len(scored) >= MOST_SCORED_A_FOLD:  # enough for the thresholds
                 break
             training.note(f"Setting the teacher's thresholds: fold {fold + 1} of at most {FOLDS}.")
             with tempfile.TemporaryDirectory() as name:
-                rest = [image for index, image in enumerate(real) if index % FOLDS != fold]
-                self.teacher.fit(rest + others, seed, Path(name))
+                unseen = np.array([fold_of[frame] == fold for frame in frames])
+                self.teacher.fit([*compress(real, ~unseen), *others], seed, Path(name))
                 self.teacher.load(Path(name))
-                for image in sorted(real[fold::FOLDS], key=lambda image: image.digest)[:MOST_SCORED_A_FOLD]:
+                for image in sorted(compress(real, unseen), key=lambda image: image.digest)[:MOST_SCORED_A_FOLD]:
                     scored.append(image)
                     found.append(one_for_each_object(predict_checked(self.teacher, [decode(image.read())])[0]))
         return Matches(scored, found, len(self.classes))

@@ -6,26 +6,29 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from augforge.engine.card import read_card, with_facts, write_card
-from augforge.engine.run import StoredRun
+import pyarrow.parquet as pq
+
 from augforge.engine.table import Row
 from augforge.errors import plural
-from augforge.evaluation.results import verdict_summary
 from augforge.recipe.document import as_yaml
 
 COLUMNS = ("branch", "objects", "label")
 MOST_CLASSES = 200
 
 
-def update_card(run: StoredRun) -> None:
-    """The run's own card describes its files, which a review does not change."""
-    if card := read_card(path := run.path / "dataset" / "README.md"):
-        rows = {split: run.stored_rows(split, COLUMNS) for split in run.manifest["files"]}
-        write_card(path, with_facts(card, facts(run, rows)))
+def stored_facts(manifest: Mapping[str, Any], dataset: Path, verdicts: Sequence[str] = ()) -> str:
+    """For the run's own card. That describes its files, which a review does not change."""
+
+    def rows(files: Sequence[str]) -> Iterator[Row]:
+        for file in files:
+            with pq.ParquetFile(dataset / file.removeprefix("dataset/")) as table:
+                yield from table.read(list(COLUMNS)).to_pylist()
+
+    return facts(manifest, {split: rows(files) for split, files in manifest["files"].items()}, verdicts)
 
 
-def facts(run: StoredRun, splits: Mapping[str, Iterable[Row]]) -> str:
-    """As Markdown."""
+def facts(manifest: Mapping[str, Any], splits: Mapping[str, Iterable[Row]], verdicts: Sequence[str]) -> str:
+    """As Markdown. `verdicts` are plain text."""
     images: Counter[str] = Counter()
     objects: dict[str, Counter[int]] = {split: Counter() for split in splits}
     by_model: Counter[str] = Counter()
@@ -35,15 +38,16 @@ def facts(run: StoredRun, splits: Mapping[str, Iterable[Row]]) -> str:
             found = row["objects"] or {}
             objects[split].update(found.get("category", [] if row.get("label") is None else [row["label"]]))
             by_model[row["branch"]] += sum(score is not None for score in found.get("score") or ())
-    classes = [[name, *(each[label] for each in objects.values())] for label, name in enumerate(run.classes)]
+    classes = [[name, *(each[label] for each in objects.values())] for label, name in enumerate(manifest["classes"])]
     sections = [
         _table(["Split", "Rows", "Labels"], [[split, images[split], objects[split].total()] for split in splits]),
         *([_table(["Class", *splits], classes[:MOST_CLASSES])] if classes else []),
         *_model_labels(+by_model),
-        *_verdicts(run),
-        *_credit(run.manifest.get("credits", ())),
+        "## Does it help?",
+        *map(_text, verdicts or ["No check has trained a model on it."]),
+        *_credit(manifest.get("credits", ())),
         "## Recipe",
-        _code(as_yaml(run.manifest["recipe"]).replace(f"{Path.home()}/", "~/")),
+        _code(as_yaml(manifest["recipe"]).replace(f"{Path.home()}/", "~/")),
         "## Columns",
     ]
     return "\n\n".join(sections) + "\n"
@@ -56,15 +60,6 @@ def _model_labels(by_branch: Counter[str]) -> Iterator[str]:
             f"**A model made {plural(by_branch.total(), 'box')}:** {places}. Nobody has checked them, and each has a "
             "`score`."
         )
-
-
-def _verdicts(run: StoredRun) -> Iterator[str]:
-    yield "## Does it help?"
-    verdicts = run.results("verdict")
-    for name, result in verdicts.items():
-        yield f"The {_text(result['subject'])} ({_text(name)}): " + " ".join(map(_text, verdict_summary(result)))
-    if not verdicts:
-        yield "No check has trained a model on it."
 
 
 def _credit(credits: Sequence[Mapping[str, str]]) -> Iterator[str]:

@@ -1,0 +1,17 @@
+"""A run's verdicts, in its dataset card."""
+
+from augforge.engine.card import read_card, with_facts, write_card
+from augforge.engine.card_facts import stored_facts
+from augforge.engine.run import StoredRun
+from augforge.evaluation.results import verdict_summary
+
+
+def verdicts_of(run: StoredRun) -> list[str]:
+    results = run.results("verdict").items()
+    return [f"The {each['subject']} ({name}): {' '.join(verdict_summary(each))}" for name, each in results]
+
+
+def update_card(run: StoredRun) -> None:
+    path, verdicts = run.path / "dataset" / "README.md", verdicts_of(run)
+    if verdicts and (card := read_card(path)):
+        write_card(path, with_facts(card, stored_facts(run.manifest, path.parent, verdicts)))
