@@ -8,7 +8,10 @@ from augforge.evaluation.results import verdict_summary
 
 def verdicts_of(run: StoredRun) -> list[str]:
     results = run.results("verdict").items()
-    return [f"The {each['subject']} ({name}): {' '.join(verdict_summary(each))}" for name, each in results]
+    summaries = (
+        (name, each["subject"], (line.rstrip(".") for line in verdict_summary(each))) for name, each in results
+    )
+    return [f"The {subject} ({name}): {'. '.join(lines)}." for name, subject, lines in summaries]
 
 
 def update_card(run: StoredRun) -> None:
