@@ -10,10 +10,12 @@ data:
   labelled: 50
 
 branches:
-  original: {share: 0.2}
-  footage:
+  original: {source: {annotated: true}, copies: 5}  # about a fifth of the rows
+  pasted:
     source: {annotated: false}
-    steps: [pseudo_label]
+    steps:
+      - pseudo_label
+      - paste: {p: 0.5, number: [1, 6], size: [0.05, 0.3]}  # crowds of small objects, which the 50 do not show
 
 checks:
   - yolo
