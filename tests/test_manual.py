@@ -81,13 +81,13 @@ def one_executor(monkeypatch):
 def shrink_budgets():
     def apply(patch):
         from augforge.checks.yolo import detector
+        from augforge.checks.yolo.options import TrainConfig
         from augforge.plugin import Draw
-        from augforge.steps import fused
         from augforge.steps.dinov2 import examples, model, proposals, refiner
         from augforge.steps.pseudo_label import selection
 
         patch(detector, "CPU_BUDGET", {"size": 64, "batch": 2, "steps": 1})
-        patch(fused, "MOST_STEPS", 1)
+        patch(detector, "TrainConfig", lambda *given, **settings: TrainConfig(*given, **settings | {"steps": 1}))
         patch(model, "side_for", lambda sizes: 56)
         patch(examples, "MAX_CROPS_AN_OBJECT", 1)
         for head in (proposals, refiner):

@@ -2,6 +2,7 @@ import os
 import shutil
 
 import pytest
+from filelock import FileLock
 from playwright.sync_api import sync_playwright
 
 
@@ -19,3 +20,10 @@ def own_settings(cache, monkeypatch):
     monkeypatch.delenv("FIFTYONE_DATABASE_URI", raising=False)
     monkeypatch.setenv("FIFTYONE_DATABASE_DIR", str(cache / "mongodb"))
     monkeypatch.setenv("FIFTYONE_CONFIG_PATH", str(cache / "fiftyone.json"))
+
+
+@pytest.fixture(autouse=True)
+def one_at_a_time(tmp_path_factory):
+    """FiftyOne joins any database that it finds running, even that of a test in another process."""
+    with FileLock(tmp_path_factory.getbasetemp().parent / "fiftyone.lock"):
+        yield
