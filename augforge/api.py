@@ -71,6 +71,7 @@ def run(
     overrides: Sequence[str] = (),
     plugins: Sequence[Local] = (),
     checks: bool = True,
+    quick: bool = False,
     workers: int | None = None,
     device: str = "auto",
     overwrite: bool = False,
@@ -83,9 +84,9 @@ def run(
     `recipe` is a file, a shipped recipe's name or a mapping. `data` replaces the recipe's: a path, a Hub id,
     a `datasets.Dataset` or a `DatasetDict`. `overrides` are `KEY=VALUE` strings, as for `--set`.
     `plugins` are classes or files that are not installed. `executor` is `local` or `ray`, which `address` implies.
-    `script` is your own training program, for the `command` detector.
+    `script` is your own training program, for the `command` detector. `quick` gives fits and checks a small budget.
     """
-    recipe, in_memory = recipe_and_data(recipe, data, overrides, with_script(plugins, script))
+    recipe, in_memory = recipe_and_data(recipe, data, overrides, with_script(plugins, script), quick)
     folder = RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
     with open_executor(device, workers, executor, address, folder.cluster) as opened:
         _refuse_out_among_data(recipe, folder)
@@ -127,6 +128,7 @@ def check(
     *,
     overrides: Sequence[str] = (),
     plugins: Sequence[Local] = (),
+    quick: bool = False,
     workers: int | None = None,
     device: str = "auto",
     executor: str | None = None,
@@ -142,9 +144,9 @@ def check(
     if manifest["shipped"] or file.is_file():
         name = manifest["name"] if manifest["shipped"] else file
         earlier = [each for each in manifest["overrides"] if each.startswith("checks")]
-        recipe = load_recipe(name, [*earlier, *overrides, NO_BRANCHES], plugins=plugins)
+        recipe = load_recipe(name, [*earlier, *overrides, NO_BRANCHES], plugins=plugins, quick=quick)
     else:
-        recipe = load_recipe(manifest["recipe"], [*overrides, NO_BRANCHES], plugins=plugins)
+        recipe = load_recipe(manifest["recipe"], [*overrides, NO_BRANCHES], plugins=plugins, quick=quick)
     kinds = manifest["has_boxes"], manifest["has_labels"]
     left_out = prepare_checks(recipe, Outline.of(manifest["splits"], finished.branches, finished.classes, *kinds))
     folder = RunFolder(finished.path)
@@ -167,12 +169,13 @@ def preview(
     count: int = 6,
     overrides: Sequence[str] = (),
     plugins: Sequence[Local] = (),
+    quick: bool = False,
     device: str = "auto",
 ) -> Image.Image:
     """A sheet of `count` sources, each beside a few of its outputs. The other arguments are those of `run`."""
     if count < 1:
         raise UserError("the count must be at least 1.")
-    recipe, in_memory = recipe_and_data(recipe, data, overrides, plugins)
+    recipe, in_memory = recipe_and_data(recipe, data, overrides, plugins, quick)
     with open_executor(device, None, None, None, Path()) as executor:
         source = load_source(recipe, in_memory)
         return preview_sheet(recipe, source, executor, count, apply_review(source, recipe, Path("runs", recipe.name)))

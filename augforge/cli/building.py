@@ -15,6 +15,7 @@ from augforge.cli.common import (
     device_option,
     executor_option,
     plugin_option,
+    quick_option,
     recipe_argument,
     script_option,
     set_option,
@@ -43,6 +44,7 @@ MEANINGS = {
 @plugin_option
 @script_option
 @click.option("--no-checks", is_flag=True, help="Build the dataset only.")
+@quick_option
 @workers_option
 @device_option
 @executor_option
@@ -56,6 +58,7 @@ def run(
     plugins: tuple[str, ...],
     script: str | None,
     no_checks: bool,
+    quick: bool,
     workers: int | None,
     device: str,
     executor: str | None,
@@ -70,7 +73,7 @@ def run(
     from augforge.interfaces.local import with_script
     from augforge.recipe.load import load_recipe
 
-    loaded = load_recipe(recipe, overrides, data, with_script(plugins, script))
+    loaded = load_recipe(recipe, overrides, data, with_script(plugins, script), quick)
     where: dict[str, Any] = {"workers": workers, "device": device, "executor": executor, "address": address}
     finished = api.run(loaded, out=out, checks=not no_checks, overwrite=overwrite, **where)
     _show_counts(finished)
@@ -80,6 +83,9 @@ def run(
     show(
         f"  {shlex.join(['augforge', 'view', str(path)])}{'' if find_spec('fiftyone') else '  # needs the view extra'}"
     )
+    if quick:
+        again = [*loaded.command[:-1], *(["--out", str(out)] if out else [])]
+        show(f"  {shlex.join(['augforge', 'run', *again])}  # in full")
     target = "yolo" if finished.manifest["splits"]["train"]["boxes"] else "imagefolder"
     show(f"  {shlex.join(['augforge', 'export', str(path), '--format', target, '--to', f'{path}-{target}'])}")
 
@@ -117,6 +123,7 @@ def _show_counts(finished: "StoredRun") -> None:
 @set_option
 @plugin_option
 @click.option("--count", default=6, show_default=True, type=click.IntRange(1, 64), help="Source images.")
+@quick_option
 @device_option
 def preview(
     recipe: str,
@@ -125,6 +132,7 @@ def preview(
     overrides: tuple[str, ...],
     plugins: tuple[str, ...],
     count: int,
+    quick: bool,
     device: str,
 ) -> None:
     """Draw a few outputs of each branch beside their sources."""
@@ -133,7 +141,7 @@ def preview(
     from augforge.storage import atomic_write
     from augforge.views.preview import SHEET_MARK, png_mark
 
-    loaded = load_recipe(recipe, overrides, data, plugins)
+    loaded = load_recipe(recipe, overrides, data, plugins, quick)
     out = out or Path(f"preview-{loaded.name}.png")
     if out.exists() and SHEET_MARK.encode() not in out.read_bytes()[:200]:
         raise UserError(f"{out} exists and is not a preview. Choose another --out.")

@@ -23,6 +23,7 @@ debug_option = click.option(
     "--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show a traceback on failure."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+quick_option = click.option("--quick", is_flag=True, help="A first answer: fits and checks get a small budget.")
 device_option = click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 workers_option = click.option(
     "--workers", type=click.IntRange(min=1), help="The most cores to use.  [default: all, up to 16]"

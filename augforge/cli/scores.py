@@ -12,6 +12,7 @@ from augforge.cli.common import (
     executor_option,
     json_option,
     plugin_option,
+    quick_option,
     script_option,
     set_option,
     show,
@@ -26,11 +27,15 @@ if TYPE_CHECKING:
 
 
 def show_checks(finished: "StoredRun", checks: Sequence["Step"]) -> None:
+    from augforge.engine.card_facts import QUICK_DATASET
+
     results = finished.checks
     for check in checks:
         result = results[check.name]
         lines = [f"left out, as {result['left_out']}"] if "left_out" in result else check.build().summary(result)
-        show(f"\n{check.name}: " + "\n  ".join(lines))
+        show(f"\n{check.name}{' (quick)' if result.get('quick') else ''}: " + "\n  ".join(lines))
+    if finished.quick:
+        show(f"\n{QUICK_DATASET}")
 
 
 @click.command(cls=Command)
@@ -38,6 +43,7 @@ def show_checks(finished: "StoredRun", checks: Sequence["Step"]) -> None:
 @set_option
 @plugin_option
 @script_option
+@quick_option
 @workers_option
 @device_option
 @executor_option
@@ -48,6 +54,7 @@ def check(
     overrides: tuple[str, ...],
     plugins: tuple[str, ...],
     script: str | None,
+    quick: bool,
     workers: int | None,
     device: str,
     executor: str | None,
@@ -60,7 +67,14 @@ def check(
 
     local = with_script(plugins, script)
     finished, recipe = api.check(
-        path, overrides=overrides, plugins=local, workers=workers, device=device, executor=executor, address=address
+        path,
+        overrides=overrides,
+        plugins=local,
+        quick=quick,
+        workers=workers,
+        device=device,
+        executor=executor,
+        address=address,
     )
     if as_json:
         show_json(finished.checks)

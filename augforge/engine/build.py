@@ -80,6 +80,8 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], reviewable:
         "format_version": FORMAT_VERSION,
         "name": recipe.name,
         "recipe": recipe.resolved(),
+        "quick": recipe.quick,
+        "quick_changes": {dotted(step.at): changes for step in recipe.steps if (changes := step.quick_changes())},
         "overrides": recipe.overrides,
         "shipped": recipe.shipped,
         "arguments": recipe.command,

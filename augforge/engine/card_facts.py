@@ -14,6 +14,7 @@ from augforge.recipe.document import as_yaml
 
 COLUMNS = ("branch", "objects", "label")
 MOST_CLASSES = 200
+QUICK_DATASET = "This dataset was built with --quick, which gives steps that learn a smaller budget than the recipe's."
 
 
 def stored_facts(manifest: Mapping[str, Any], dataset: Path, verdicts: Sequence[str] = ()) -> str:
@@ -47,6 +48,7 @@ def facts(manifest: Mapping[str, Any], splits: Mapping[str, Iterable[Row]], verd
         *map(_text, verdicts or ["No check has trained a model on it."]),
         *_credit(manifest.get("credits", ())),
         "## Recipe",
+        *([f"**{QUICK_DATASET}**"] if manifest.get("quick") else []),
         _code(as_yaml(manifest["recipe"]).replace(f"{Path.home()}/", "~/")),
         "## Columns",
     ]

@@ -70,6 +70,8 @@ class Fit:
         }
         if augmenter.keeps_names or sets.branches:  # names seed a branch's draws
             found["names"] = fingerprint([record.id for record in sets.seen(wanted.values())])
+        if changes := step.detectors_quick_changes():  # `fit_options` need not cover them
+            found["quick"] = changes
         if augmenter.inputs_wanted:
             found["inputs"] = sets.identity(self.before)
         return found | {"key": fingerprint(found)}

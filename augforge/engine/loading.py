@@ -16,12 +16,12 @@ from augforge.recipe.load import Recipe, RecipeLike, load_recipe
 
 
 def recipe_and_data(
-    recipe: RecipeLike | Recipe, data: Any, overrides: Sequence[str], plugins: Sequence[Local]
+    recipe: RecipeLike | Recipe, data: Any, overrides: Sequence[str], plugins: Sequence[Local], quick: bool = False
 ) -> tuple[Recipe, Any]:
     """The loaded recipe, and `data` if that is a dataset in memory and not a path."""
     in_memory = None if isinstance(data, str | Path) else data
     if not isinstance(recipe, Recipe):
-        recipe = load_recipe(recipe, overrides, data if in_memory is None else None, plugins)
+        recipe = load_recipe(recipe, overrides, data if in_memory is None else None, plugins, quick)
     return recipe if in_memory is None else replace(recipe, data=recipe.data.at(None)), in_memory
 
 

@@ -37,6 +37,11 @@ class RunFiles:
         return list(self.manifest["branches"])
 
     @property
+    def quick(self) -> bool:
+        """Whether it was built with `--quick`."""
+        return bool(self.manifest.get("quick"))
+
+    @property
     def class_changes(self) -> dict[str, str | None]:
         """Its recipe's `data.classes`."""
         return dict(self.manifest["recipe"]["data"].get("classes") or {})

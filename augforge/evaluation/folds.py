@@ -35,7 +35,7 @@ def fold_runs(dataset: RunDataset, folds: int) -> Iterator[tuple[StoredRun, list
             rows[whole] = [replace(row, id=f"{split}/{row.id}", leaked=False, frame=frame) for row in rows_of(image)]
     if len(groups) < folds:
         raise UserError(f"the images form only {plural(len(groups), 'group')}, too few for {folds} folds.")
-    recipe = load_recipe(run.manifest["recipe"] | {"checks": []}, plugins=run.plugins)
+    recipe = load_recipe(run.manifest["recipe"] | {"checks": []}, plugins=run.plugins, quick=run.quick)
     parts = stratified_group_split(
         list(groups.values()), {str(fold): 1.0 for fold in range(folds)}, len(run.classes), recipe.seed
     )

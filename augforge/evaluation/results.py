@@ -13,6 +13,7 @@ from augforge.evaluation.verdict import Bootstrap, paired_comparison
 from augforge.evaluation.whole_frames import TiledFrame
 
 ArmScores = Mapping[str, Sequence[Any]]  # each arm's value for each seed
+QUICK_VERDICT = "A quick verdict, on a small budget. Confirm it without --quick."
 
 
 def verdict_result(
@@ -101,6 +102,7 @@ def verdict_summary(result: Mapping[str, Any]) -> list[str]:
     seeds = plural(len(result["seeds"]["baseline"]), "seed")
     widened = f" Intervals allow for {len(arms)} comparisons." if len(arms) > 1 else ""
     lines.append(f"{seeds}, scored on {plural(held_out['images'], 'real image')} ({result['split']}).{widened}")
+    lines += [QUICK_VERDICT] if result.get("quick") else []
     lines += [result["caveat"]] if "caveat" in result else []
     lines += [result["scope"]] if "scope" in result else []
     if held_out["leaked"]:

@@ -49,7 +49,9 @@ def run_checks(run: StoredRun, checks: Sequence[Step], left_out: Mapping[str, st
         if check.name in left_out:
             results[check.name] = earlier if scored else {"left_out": left_out[check.name]}
             continue
-        options = str(check.resolved())  # as text they keep their order, and the first of `arms` is the headline
+        quick = {"quick": True, "quick_changes": check.quick_changes()} if check.quick else {}
+        # As text the options keep their order, and the first of `arms` is the headline.
+        options = str(check.resolved() | quick)
         key = fingerprint(dataset, options, check.versions(), check.code_digests(), check.build().inputs())
         # A score from a GPU is not redone merely because the run has moved to a machine without one.
         if earlier.get("fingerprint") == key and executor.requested_device.partition(":")[0] in (
@@ -59,7 +61,9 @@ def run_checks(run: StoredRun, checks: Sequence[Step], left_out: Mapping[str, st
             results[check.name] = earlier
             continue
         try:
-            results[check.name] = _score(check, run) | {"options": check.resolved()[check.name], "fingerprint": key}
+            results[check.name] = (
+                _score(check, run) | quick | {"options": check.resolved()[check.name], "fingerprint": key}
+            )
         except Exception as error:
             cause = str(error) if isinstance(error, AugforgeError) else f"{type(error).__name__}: {error}"
             results[check.name] = earlier | {"later_error": cause} if scored else {"error": cause}

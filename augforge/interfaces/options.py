@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, WrapValidator, model_validator
 from pydantic_core import PydanticCustomError
@@ -33,6 +33,19 @@ class Options(BaseModel):
                 message = f'no option "{key}".{suggest(key, cls.model_fields)}'
                 raise PydanticCustomError("unknown_key", "{message}", {"message": message, "key": key})
         return value
+
+    def for_quick_run(self) -> Self:
+        """These options under `--quick`. Override it to lower a budget, with `at_most`, and never to raise one.
+
+        Options that a plugin hands on to a detector pass through the detector's own too, so cap those, not divide.
+        """
+        return self
+
+    def at_most(self, **caps: float) -> Self:
+        """A copy with each of these options lowered to its cap. One that is None becomes the cap."""
+        given = {name: getattr(self, name) for name in caps}
+        lowered = {name: cap for name, cap in caps.items() if given[name] is None or given[name] > cap}
+        return self.model_copy(update=lowered)
 
 
 def span(least: float, most: float) -> Any:

@@ -97,6 +97,8 @@ def _served(branch: Branch, slow: list[str], recipe: Recipe, data_fingerprint: s
         fault = "was built from another recipe or other data" if manifest else "is not built"
         raise UserError(f"{why}. It is served from the run {path}, which {fault}. Run the recipe, or give `run=`.")
     run = StoredRun(path).as_exported()
+    if run.quick:
+        say(f"warning: {path} was built with --quick, so its fits are smaller than the recipe asks for.")
 
     def rows(columns: Sequence[str]) -> Any:
         return (row for row in run.rows("train", [*columns, "id", "branch"]) if row["branch"] == branch.name)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import resources
 from itertools import chain
 from pathlib import Path
@@ -80,6 +81,7 @@ class Recipe:
     overrides: tuple[str, ...]
     plugins: tuple[Local, ...]
     command: tuple[str, ...]  # the arguments that load it again, after `augforge run`
+    quick: bool = False
 
     @property
     def shipped(self) -> bool:
@@ -115,7 +117,11 @@ def shipped_recipes() -> dict[str, Path]:
 
 
 def load_recipe(
-    recipe: RecipeLike, overrides: Sequence[str] = (), data: str | Path | None = None, plugins: Sequence[Local] = ()
+    recipe: RecipeLike,
+    overrides: Sequence[str] = (),
+    data: str | Path | None = None,
+    plugins: Sequence[Local] = (),
+    quick: bool = False,
 ) -> Recipe:
     if isinstance(recipe, Mapping):
         file, document = None, Document(recipe, "recipe")
@@ -129,10 +135,11 @@ def load_recipe(
         schema = RecipeSchema.model_validate(document.content)
     faults.raise_any()
     registry = Registry(plugins)
+    steps = partial(_steps, registry=registry, faults=faults, quick=quick)
     branches = tuple(
         Branch(
             name,
-            _steps(each.steps, "augmenter", ("branches", name, "steps"), registry, faults),
+            steps(each.steps, "augmenter", ("branches", name, "steps")),
             each.copies or 1,
             each.count,
             source=each.source,
@@ -144,7 +151,7 @@ def load_recipe(
         with faults.at(("branches", branch.name, "source" if branch.source else "share")):
             if branch.sampled and (branch.source or branch.share):
                 raise OptionError(f'"{branch.steps[0].name}" makes its own images, so give the branch only a `count`.')
-    checks = _steps(schema.checks, "check", ("checks",), registry, faults)
+    checks = steps(schema.checks, "check", ("checks",))
     for index, check in enumerate(checks):
         with faults.at(check.at):
             if check.name in [earlier.name for earlier in checks[:index]]:
@@ -152,7 +159,7 @@ def load_recipe(
     faults.raise_any()
     named = (each.name for step in (*checks, *chain(*(b.steps for b in branches))) for each in step.with_detectors())
     if registry.script and SCRIPT_DETECTOR not in named:
-        checks = _steps([{"detection": {"detector": SCRIPT_DETECTOR}}], "check", ("checks",), registry, faults)
+        checks = steps([{"detection": {"detector": SCRIPT_DETECTOR}}], "check", ("checks",))
     options = schema.data if data is None else schema.data.at(str(data))
     if schema.on_error == "skip":
         options = options.model_copy(update={"on_error": "skip"})
@@ -176,7 +183,8 @@ def load_recipe(
         document,
         tuple(overrides),
         tuple(plugins),
-        (str(recipe) if file else "recipe.yaml", *(str(word) for flag in flags for word in flag)),
+        (str(recipe) if file else "recipe.yaml", *(str(word) for flag in flags for word in flag), *["--quick"] * quick),
+        quick,
     )
 
 
@@ -190,7 +198,9 @@ def _find(name: str) -> Path:
     raise UserError(f'no recipe "{name}".{suggest(name, [*shipped, *nearby])}')
 
 
-def _steps(items: list[Any] | None, kind: str, place: Place, registry: Registry, faults: Faults) -> tuple[Step, ...]:
+def _steps(
+    items: list[Any] | None, kind: str, place: Place, registry: Registry, faults: Faults, quick: bool
+) -> tuple[Step, ...]:
     steps = []
     for index, item in enumerate(items or ()):
         with faults.at((*place, index)):
@@ -201,19 +211,21 @@ def _steps(items: list[Any] | None, kind: str, place: Place, registry: Registry,
                 chance = Chance(p=options.pop("p", 1) if kind == "augmenter" else 1).p
                 if issubclass(plugin, Sampler) and (index or chance < 1):
                     raise OptionError("a sampler makes the branch's samples, so it must come first, without `p`.")
-                steps.append(replace(configured(spec, options, at, registry, faults), p=chance))
+                steps.append(replace(configured(spec, options, at, registry, faults, quick), p=chance))
     return tuple(steps)
 
 
-def configured(spec: PluginSpec, options: dict[str, Any], at: Place, registry: Registry, faults: Faults) -> Step:
+def configured(
+    spec: PluginSpec, options: dict[str, Any], at: Place, registry: Registry, faults: Faults, quick: bool = False
+) -> Step:
     """A plugin with its options validated, and with the detectors that they name."""
     plugin = spec.load()
-    step = Step(spec.name, plugin, options, (spec.distribution, spec.version), plugin_digest(plugin), at)
+    step = Step(spec.name, plugin, options, (spec.distribution, spec.version), plugin_digest(plugin), at, quick=quick)
     detectors = {}
     for option, item in step.build().detector_options().items():
         with faults.at((*at, option)):
             name, given = named_item(item)
             found = registry.find("detector", name)
             with faults.at(inner := (*at, option, name)):
-                detectors[option] = configured(found, given, inner, registry, faults)
+                detectors[option] = configured(found, given, inner, registry, faults, quick)
     return replace(step, detectors=detectors, script=registry.script)

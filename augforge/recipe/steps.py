@@ -30,9 +30,11 @@ class Step:
     fit_content: str = ""
     others: tuple[Record, ...] = ()  # for a step that mixes
     script: Path | None = None
+    quick: bool = False
 
     def build(self) -> Any:
-        plugin = self.plugin(self.plugin.Options.model_validate(self.options))
+        options = self.plugin.Options.model_validate(self.options)
+        plugin = self.plugin(options.for_quick_run() if self.quick else options)
         plugin.plugin_name, plugin.script = self.name, self.script
         if self.detectors:
             plugin.detectors = {option: step.build() for option, step in self.detectors.items()}
@@ -49,14 +51,30 @@ class Step:
             yield from step.with_detectors()
 
     def resolved(self) -> dict[str, Any]:
-        """The step as a recipe would write it, with every default filled in."""
+        """The step as a recipe would write it, with every default filled in, and before `--quick` lowers any."""
         options = self.plugin.Options.model_validate(self.options).model_dump(mode="json")
         return {self.name: options if self.p == 1 else {"p": self.p, **options}}
+
+    def quick_changes(self) -> dict[str, Any]:
+        """The options that `--quick` has changed, with their new values. A detector's are under its option's name."""
+        if not self.quick:
+            return {}
+        full = self.plugin.Options.model_validate(self.options)
+        changed = _changed(full.model_dump(mode="json"), full.for_quick_run().model_dump(mode="json"))
+        return changed | self.detectors_quick_changes()
+
+    def detectors_quick_changes(self) -> dict[str, Any]:
+        return {
+            f"{option}.{key}": value
+            for option, step in self.detectors.items()
+            for key, value in step.quick_changes().items()
+        }
 
     def identity(self) -> list[object]:
         """All about it that its outputs depend on."""
         others = [[record.id, *record.labelled_image()] for record in self.others]
-        return [self.resolved(), self.versions(), self.code_digests(), self.fit_content, fingerprint(others)]
+        options = [self.resolved(), self.quick_changes()]
+        return [*options, self.versions(), self.code_digests(), self.fit_content, fingerprint(others)]
 
     def code_digests(self) -> list[str]:
         return [step.code for step in self.with_detectors()]
@@ -66,6 +84,16 @@ class Step:
         for step in self.with_detectors():
             versions |= dict([step.distribution]) | {name: version_of(name) for name in step.plugin.libraries}
         return versions
+
+
+def _changed(before: Mapping[str, Any], after: Mapping[str, Any]) -> dict[str, Any]:
+    changed: dict[str, Any] = {}
+    for key, value in after.items():
+        if isinstance(value, Mapping) and isinstance(before.get(key), Mapping):
+            changed |= {f"{key}.{inner}": each for inner, each in _changed(before[key], value).items()}
+        elif value != before.get(key):
+            changed[key] = value
+    return changed
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -22,6 +22,9 @@ SAME_OBJECT_IOU = 0.5
 class FusedOptions(Dinov2Options):
     detector_steps: int | None = Field(default=None, ge=1)
     """The small detector's optimiser steps. The default is 7.5 for each image, from 200 to 1,200."""
+
+    def for_quick_run(self) -> Self:
+        return super().for_quick_run().at_most(detector_steps=FEWEST_STEPS)
 
 
 class Fused(Detector):

@@ -30,7 +30,7 @@ def branches_to_preview(run: StoredRun) -> list[str]:
 def preview_rows(run: StoredRun, name: str, ids: Sequence[str]) -> Image.Image:
     """With the labels that the rows have now. A frame that nobody has reviewed starts without any, as it did."""
     stored = run.manifest["recipe"]
-    recipe = load_recipe(stored | {"branches": {name: stored["branches"][name]}, "checks": []})
+    recipe = load_recipe(stored | {"branches": {name: stored["branches"][name]}, "checks": []}, quick=run.quick)
     fits = {place: (run.path / folder).resolve() for place, folder in run.manifest["fits"].items()}
     (branch,) = recipe.branches
     steps = tuple(replace(step, fit=fits.get(dotted(step.at))) for step in branch.steps)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -17,6 +17,11 @@ class TrainConfig(Options):
     epochs: int | None = Field(default=None, ge=1)
     """Passes over the training pictures."""
     batch: int
+
+    def for_quick_run(self) -> Self:
+        if self.epochs and not self.steps:
+            return self.at_most(epochs=math.ceil(self.epochs / 4))
+        return self.at_most(steps=math.ceil((self.steps or self.default_steps) / 4))
 
     def total(self, images: int) -> int:
         return self.steps or (self.epochs * math.ceil(images / self.batch) if self.epochs else self.default_steps)

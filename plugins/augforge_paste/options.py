@@ -1,6 +1,6 @@
 """The options of `paste`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
@@ -45,3 +45,6 @@ class PasteOptions(Options):
     """Pieces of background to paste in the same way, without a box, so that a seam predicts nothing."""
     max_cover: float = Field(default=0.25, ge=0, le=0.7)
     """The share of an object that later ones may hide, and of a new one that may lie over others."""
+
+    def for_quick_run(self) -> Self:
+        return self.at_most(bank=60)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from PIL import Image
@@ -56,6 +56,9 @@ class ClassifierOptions(ComparisonOptions):
     """A linear probe on MobileNetV3 features, or UWCycleGAN's small CNN, without or with its own augmentation."""
     steps: int | None = Field(default=None, ge=1)
     """Optimiser steps, the same in every arm: 600 for the probe, 800 for a CNN."""
+
+    def for_quick_run(self) -> Self:
+        return self.at_most(seeds=3, steps=300)
 
 
 class Classifier(Check):

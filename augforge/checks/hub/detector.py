@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -26,6 +26,9 @@ class TransformersOptions(Options):
     """AdamW's peak learning rate. The backbone gets a tenth."""
     online_augmentation: bool = True
     """Mirror half of the images, in every arm or in none."""
+
+    def for_quick_run(self) -> Self:
+        return self.at_most(steps=500)
 
 
 class Transformers(Detector):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
@@ -45,6 +45,9 @@ class FidOptions(Options):
     """Also compare the objects' crops."""
     dinov2: bool = False
     """Also give the Fréchet distance on DINOv2 features."""
+
+    def for_quick_run(self) -> Self:
+        return self.at_most(n=64)
 
 
 class RealismOptions(FidOptions):

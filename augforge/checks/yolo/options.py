@@ -1,6 +1,7 @@
 """The Ultralytics detector's options, and a training's settings once the device is known."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from pydantic import Field
 
@@ -24,6 +25,9 @@ class UltralyticsOptions(Options):
     """AdamW's peak learning rate."""
     online_augmentation: bool = True
     """Ultralytics' own mosaic, flips, scaling and colour shifts, in every arm or in none."""
+
+    def for_quick_run(self) -> Self:
+        return self.at_most(steps=CPU_BUDGET["steps"] // 4)
 
 
 @dataclass(frozen=True)

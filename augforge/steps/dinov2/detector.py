@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from pydantic import Field
@@ -23,6 +23,9 @@ class Dinov2Options(Options):
     """The image's longer side in pixels. The default is 224 to 448, by the size of the labelled objects."""
     steps: int = Field(default=500, ge=20)
     """Optimiser steps for each of the two heads."""
+
+    def for_quick_run(self) -> Self:
+        return self.at_most(steps=200)
 
 
 class Dinov2(Detector):

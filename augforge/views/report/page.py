@@ -11,11 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from augforge.data.footage import describe_left_out
 from augforge.engine.card import MARK
+from augforge.engine.card_facts import QUICK_DATASET
 from augforge.engine.fit_folder import HISTORY
 from augforge.engine.folder import REPORT
 from augforge.engine.run import StoredRun
 from augforge.errors import plural
 from augforge.evaluation.check import Table, plain_values
+from augforge.evaluation.results import QUICK_VERDICT
 from augforge.recipe.document import as_yaml
 from augforge.recipe.steps import Step
 from augforge.storage import atomic_write
@@ -46,6 +48,10 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
     page = _render(
         "page.html",
         manifest=manifest,
+        quick_dataset=QUICK_DATASET if run.quick else "",
+        quick_checks=[name for name, each in scored.items() if each.get("quick")],
+        quick_changes=manifest.get("quick_changes", {})
+        | {name: each["quick_changes"] for name, each in scored.items() if each.get("quick_changes")},
         classes=run.classes,
         verdicts={name: each | verdict_charts(each) for name, each in verdicts.items()},
         unfinished={name: each for name, each in results.items() if name not in scored or "later_error" in each},
@@ -87,7 +93,9 @@ def inline(page: str) -> str:
 def _render(template: str, **values: Any) -> str:
     environment = Environment(loader=PackageLoader("augforge.views.report"), autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"plural": plural, "number": _number, "colour": class_colour, "left_out": describe_left_out}
-    return environment.get_template(template).render(mark=MARK, max_rows=MAX_ROWS, **values)
+    return environment.get_template(template).render(
+        mark=MARK, max_rows=MAX_ROWS, quick_verdict=QUICK_VERDICT, **values
+    )
 
 
 def _fits(run: StoredRun, gallery: Gallery) -> dict[str, dict[str, Any]]:

@@ -77,3 +77,6 @@ class CycleGanOptions(GanOptions):
     """Before that, put back the strong structure of an object that correlates less than this, in the new colours."""
     train: CycleGanTrainConfig = CycleGanTrainConfig()
     """Without steps or epochs, it takes 2,000 steps."""
+
+    def for_quick_run(self) -> Self:
+        return self.model_copy(update={"train": self.train.for_quick_run()})

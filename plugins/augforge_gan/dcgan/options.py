@@ -1,6 +1,6 @@
 """The options of `dcgan`."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
@@ -41,3 +41,6 @@ class DcganOptions(GanOptions):
     """Make only the third of the training looks that best fits these words."""
     train: DcganTrainConfig = DcganTrainConfig()
     """Without steps or epochs, it takes 4,000 steps."""
+
+    def for_quick_run(self) -> Self:
+        return self.model_copy(update={"train": self.train.for_quick_run()})
