@@ -14,12 +14,13 @@ import numpy as np
 
 from augforge.plugin import Boxes, Draw, ImageSet, OptionError, Place, StoredImages, UserError, suggest
 from augforge_albumentations.library import A
+from augforge_albumentations.moves import MAX_WARP_SIDE, warp_matrix
+from augforge_albumentations.pending import PendingImage, can_wait
 from augforge_albumentations.shifts import glass_blur_shift, may_shift, morphology_shift, motion_blur_shift
 
 COPYING_BORDERS = {cv2.BORDER_REFLECT: "reflects", cv2.BORDER_REFLECT_101: "reflects", cv2.BORDER_WRAP: "wraps"}
 MOVE_NOTHING = (A.ImageOnlyTransform, A.PixelDropout, A.Morphological, A.NoOp, A.SelectiveChannelTransform)
 BOX_READERS = (A.BBoxSafeRandomCrop, A.AtLeastOneBBoxRandomCrop, A.ConstrainedCoarseDropout)
-MAX_WARP_SIDE = 32_766  # px; OpenCV holds a warp's coordinates in 16 bits
 PROBES = np.array([[0.25, 0.25], [0.75, 0.25], [0.25, 0.75]])  # as fractions of the image
 # The library reports these settings among the values that it drew.
 NOT_DRAWN = {"shape", "interpolation", "fill", "fill_mask", "bbox_matrix", "matrix_bbox", "output_shape"}
@@ -39,6 +40,7 @@ class Leaf:
         self.name = type(transform).__name__
         self.p = transform.p
         self.at = at
+        self.can_wait = can_wait(transform)
         self.moves_nothing = isinstance(transform, MOVE_NOTHING) and not may_shift(transform)
         self.ellipse = arguments.get("rotate_method", "ellipse") == "ellipse"
         if arguments.get("mask_indices") is not None:
@@ -65,24 +67,25 @@ class Leaf:
 
     def __call__(
         self,
-        image: np.ndarray,
+        image: PendingImage | np.ndarray,
         boxes: Boxes | None = None,
         draw: Draw | None = None,
         classes: Sequence[str] = (),
         force_apply: bool = False,
     ) -> dict[str, Any]:
-        targets: dict[str, Any] = {"image": image}
+        """An array is changed at once: SelectiveChannelTransform hands its children some channels of one."""
+        pending = image if isinstance(image, PendingImage) else PendingImage(image)
         chosen = {}
+        targets: dict[str, Any] = {}
         if self.stored:
             index = self.transform.py_random.randrange(len(self.stored.names))
-            targets[self.transform.metadata_key], chosen["reference"] = (
-                [self.stored.image(index)],
-                self.stored.names[index],
-            )
+            targets[self.transform.metadata_key] = [self.stored.image(index)]
+            chosen["reference"] = self.stored.names[index]
+        before = pending.placeholder()
         if isinstance(self.transform, BOX_READERS):
-            targets["bboxes"] = _normalised_rows(self._boxes_to_read(boxes or Boxes([], []), classes), image)
+            targets["bboxes"] = _normalised_rows(self._boxes_to_read(boxes or Boxes([], []), classes), before)
         try:
-            result = self.transform(force_apply=force_apply, **targets)["image"]
+            drawn = self._apply(pending, self.can_wait and pending is image, force_apply, targets)
         except (ValueError, A.augmentations.crops.transforms.CropSizeError) as error:
             raise UserError(f"{self.name}: {error}") from error
         except cv2.error as error:
@@ -90,21 +93,35 @@ class Leaf:
                 raise
             raise UserError(
                 f"{self.name}: OpenCV cannot warp from or to an image of over {MAX_WARP_SIDE:,} px a side, and this "
-                f"one is {image.shape[1]:,}×{image.shape[0]:,} px before the warp. Put a crop or LongestMaxSize first."
+                f"one is {before.shape[1]:,}×{before.shape[0]:,} px before the warp. "
+                "Put a crop or LongestMaxSize first."
             ) from error
-        except TypeError:  # Erasing trips over its own parameters when no hole fits the image
-            if len(self.transform.params.get("holes", [None])):
-                raise
-            result = image
-        drawn = getattr(self.transform, "params", {})
-        if draw and (drawn or result is not image):
+        if draw and drawn is not None:
             shown = {key: drawn[key] for key in drawn if key not in NOT_DRAWN}
             if "matrix" in drawn:  # the library keeps no angle, and nobody can filter on a matrix
                 shown["degrees"] = math.degrees(math.atan2(drawn["matrix"][0][1], drawn["matrix"][0][0]))
             draw.record(transform=self.name, **shown, **chosen)
         if boxes and drawn and not self.moves_nothing:
-            boxes = self._moved_boxes(boxes, drawn, image, result)
+            boxes = self._moved_boxes(boxes, drawn, before, pending.placeholder())
+        result = pending if pending is image else pending.pixels()
         return {"image": result, "boxes": boxes, "draw": draw, "classes": classes}
+
+    def _apply(self, image: PendingImage, wait: bool, force: bool, targets: dict[str, Any]) -> dict[str, Any] | None:
+        """The parameters that it drew, or None if it passed. It draws as the library's `__call__` does."""
+        transform = self.transform
+        if isinstance(transform, A.SelectiveChannelTransform):
+            before = image.pixels()
+            image.image = transform(force_apply=force, image=before)["image"]
+            return None if image.image is before else {}
+        if not transform.should_apply(force_apply=force):
+            return None
+        targets["image"] = image.placeholder() if wait else image.pixels()
+        drawn: dict[str, Any] = transform.update_transform_params(transform.get_params(), targets)
+        drawn |= transform.get_params_dependent_on_data(drawn, targets)
+        # Erasing would trip over its own parameters when no hole fits the image.
+        if not (wait and image.add(transform, drawn)) and len(drawn.get("holes", [None])):
+            image.image = transform.apply_with_params(drawn, image=image.pixels())["image"]
+        return drawn
 
     def _boxes_to_read(self, boxes: Boxes, classes: Sequence[str]) -> Boxes:
         """The boxes by which the transform places its crop or its holes."""
@@ -131,7 +148,7 @@ class Leaf:
         if isinstance(self.transform, A.Morphological):
             return _shifted(boxes, morphology_shift(self.transform), width, height)
         if "matrix" in drawn:
-            return boxes.warped(self._matrix(drawn, width, height), width, height, self.ellipse)
+            return boxes.warped(warp_matrix(self.transform, drawn), width, height, self.ellipse)
         if "holes" in drawn:
             mask = np.zeros((height, width), bool)
             for left, top, right, bottom in np.asarray(drawn["holes"], int).reshape(-1, 4):
@@ -158,16 +175,6 @@ class Leaf:
         rows = self.transform.apply_to_bboxes(rows, **drawn)
         old, new = PROBES * before.shape[1::-1], (rows[:, :2] + rows[:, 2:4]) / 2 * after.shape[1::-1]
         return np.asarray(np.linalg.solve(*(np.column_stack([each - 0.5, np.ones(3)]) for each in (old, new))).T)
-
-    def _matrix(self, drawn: dict[str, Any], width: int, height: int) -> np.ndarray:
-        """The matrix that moved the pixels, with what the transform does after it."""
-        matrix = np.eye(3)
-        matrix[: len(drawn["matrix"])] = drawn["matrix"]
-        if getattr(self.transform, "crop_border", False):
-            matrix[:2, 2] -= drawn["x_min"], drawn["y_min"]
-        if isinstance(self.transform, A.Perspective) and self.transform.keep_size:
-            matrix[:2] *= [[width / drawn["max_width"]], [height / drawn["max_height"]]]
-        return matrix
 
 
 def _shifted(boxes: Boxes, shift: np.ndarray, width: int, height: int) -> Boxes:

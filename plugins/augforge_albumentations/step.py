@@ -11,6 +11,7 @@ from pydantic import Field
 
 from augforge.plugin import Draw, ImageSet, Options, Sample, StoredImages, Trainable, Training, Transform
 from augforge_albumentations.library import A
+from augforge_albumentations.pending import PendingImage
 from augforge_albumentations.tree import Tree
 
 MIRRORS = (A.HorizontalFlip, A.VerticalFlip, A.Transpose, A.D4)
@@ -68,10 +69,11 @@ class Albumentations(Trainable, Transform):
         python_rng = random.Random(draw.seed)
         for node in self.tree.nodes:
             node.set_random_state(draw.rng, python_rng)
-        data: dict[str, Any] = {"image": sample.image, "boxes": sample.boxes, "draw": draw, "classes": self.classes}
+        image = PendingImage(sample.image)
+        data: dict[str, Any] = {"image": image, "boxes": sample.boxes, "draw": draw, "classes": self.classes}
         for node in self.tree.roots:
             data = node(**data)
-        return replace(sample, image=data["image"], boxes=data["boxes"])
+        return replace(sample, image=image.pixels(), boxes=data["boxes"])
 
 
 def _shrunk(sample: Sample) -> Sample:

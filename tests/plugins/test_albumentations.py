@@ -89,6 +89,17 @@ print(albumentations.ToTensorV2.__name__)
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "ToTensorV2\n"
 
 
+def test_what_it_needs_scipy_and_the_hub_for_works_though_they_are_imported_late():
+    code = """
+import sys, numpy, augforge_albumentations.step, albumentations as A
+assert not {"scipy.special", "huggingface_hub.hf_api"} & set(sys.modules)
+A.RingingOvershoot(p=1)(image=numpy.zeros((20, 20, 3), "uint8"))
+print(type(A.core.hub_mixin.HfApi()).__module__, A.core.hub_mixin.HfHubHTTPError.__name__)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert printed == "huggingface_hub.hf_api HfHubHTTPError\n"
+
+
 def test_a_long_motion_blur_moves_no_box_by_default():
     made = apply(step({"MotionBlur": {"blur_limit": [3, 31], "p": 1}}), pixels(), Boxes([BOX], [0]), seeds=range(50))
     assert all(each.boxes.xyxy.tolist() == [BOX] for each in made)
