@@ -21,6 +21,7 @@ KINDS = {
     "hub": "weights from the Hub",
     "mongodb": "FiftyOne's database",
     "plugins": "what other packages keep",
+    "scans": "sizes, thumbnails and near-duplicates of images",
     "served": "rows that augforge.transform serves from a run",
     "tiles": "tiles cut from frames",
     "tmp": "files of running or killed commands",

@@ -1,6 +1,7 @@
 """Image files to upright RGB arrays and back."""
 
 import io
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -39,6 +40,7 @@ SUFFIXES = frozenset(
 )
 # Pillow knows more formats, some of which it decodes by running other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF", "PPM")
+_HEAD = struct.Struct("<IIBB")
 
 pi_heif.register_heif_opener()
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit
@@ -57,6 +59,16 @@ class Probe:
     orientation: int
     thumbnail: np.ndarray
     xmp_orientation: int = 1  # one that only XMP states, and that is not applied
+
+    def to_bytes(self) -> bytes:
+        return _HEAD.pack(self.width, self.height, self.orientation, self.xmp_orientation) + self.thumbnail.tobytes()
+
+    @staticmethod
+    def from_bytes(data: bytes) -> "Probe":
+        width, height, orientation, xmp_orientation = _HEAD.unpack_from(data)
+        return Probe(
+            width, height, orientation, np.ndarray((THUMBNAIL,) * 2, np.uint8, data, _HEAD.size), xmp_orientation
+        )
 
 
 @contextmanager

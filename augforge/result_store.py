@@ -1,40 +1,67 @@
-"""Many small results of one model, in one file of the cache."""
+"""Many small results of one model or function, in one file of the cache."""
 
 import sqlite3
-from collections.abc import Iterable
-from contextlib import closing
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 
 from augforge.cache import cache_dir
+
+DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class ResultStore:
     """Bytes by key, such as an image's digest. `name` must change with all that they depend on.
 
-    Several processes may use it at once.
+    Several processes may use it at once. A damaged result counts as missing.
     """
 
-    def __init__(self, name: str) -> None:
-        self.path = cache_dir("features") / f"{name}.sqlite"
+    def __init__(self, name: str, kind: str = "features") -> None:
+        self.path = cache_dir(kind) / f"{name}.sqlite"
 
     def get(self, key: str) -> bytes | None:
+        with self.reader() as get:
+            return get(key)
+
+    @contextmanager
+    def reader(self) -> Iterator[Callable[[str], bytes | None]]:
+        """`get` for many keys in one thread. Opening the file takes far longer than a look-up."""
         with closing(self._opened()) as store:
-            rows = store.execute("SELECT value FROM results WHERE key = ?", [key]).fetchall()
-        return rows[0][0] if rows else None
+            yield partial(self._get, store)
 
     def put(self, results: Iterable[tuple[str, bytes]]) -> None:
-        with closing(self._opened()) as store, store:
-            store.executemany("INSERT OR REPLACE INTO results VALUES (?, ?)", results)
+        rows = ((key, value, _checksum(key, value)) for key, value in results)
+        with closing(self._opened()) as store, self._dropped_if_damaged(), store:
+            store.executemany("INSERT OR REPLACE INTO checked VALUES (?, ?, ?)", rows)
+
+    def _get(self, store: sqlite3.Connection, key: str) -> bytes | None:
+        with self._dropped_if_damaged():
+            query = "SELECT CAST(value AS BLOB), checksum FROM checked WHERE key = ?"
+            for value, checksum in store.execute(query, [key]).fetchall():
+                if value is not None and checksum == _checksum(key, value):
+                    return bytes(value)
+        return None
 
     def _opened(self) -> sqlite3.Connection:
-        """SQLite notices a truncated file at its first read, and the store then starts again."""
         store = sqlite3.connect(self.path, timeout=600)
-        try:
+        with self._dropped_if_damaged():
             store.execute("PRAGMA synchronous = OFF")
-            store.execute("CREATE TABLE IF NOT EXISTS results (key TEXT PRIMARY KEY, value BLOB)")
+            store.execute("CREATE TABLE IF NOT EXISTS checked (key TEXT PRIMARY KEY, value BLOB, checksum INTEGER)")
+            return store
+        store.close()
+        return self._opened()
+
+    @contextmanager
+    def _dropped_if_damaged(self) -> Iterator[None]:
+        """SQLite notices a broken page only when it reads that page. The store then starts again."""
+        try:
+            yield
         except sqlite3.DatabaseError as error:
-            store.close()
-            if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in DAMAGE:
                 raise
             self.path.unlink(missing_ok=True)
-            return self._opened()
-        return store
+
+
+def _checksum(key: str, value: bytes) -> int:
+    return zlib.crc32(value, zlib.crc32(key.encode()))

@@ -12,6 +12,7 @@ from augforge.cache import cache_dir
 from augforge.data import bit_depth
 from augforge.data.problems import Problems, Where
 from augforge.data.records import Entry, Reading
+from augforge.data.scan_cache import Remembered, remembering
 from augforge.devices import core_count
 from augforge.images import Probe, UnreadableImage, is_heif_or_avif, probe, reencode
 from augforge.progress import progress
@@ -32,9 +33,10 @@ class Scanner:
     def scan_all(self, problems: Problems, name: str) -> Iterator[Scan | str]:
         """Each entry's scan, or why its image cannot be read."""
         entries = self.reading.entries
-        chunks = [entries[start : start + CHUNK] for start in range(0, len(entries), CHUNK)]
+        size = min(CHUNK, 1 + len(entries) // (4 * core_count()))  # a few large photographs keep every core busy too
+        chunks = [entries[start : start + size] for start in range(0, len(entries), size)]
         with progress("Reading", len(entries)) as advance:
-            for scans in prefetch(lambda chunk: list(map(self._scan, chunk)), chunks, core_count()):
+            for scans in prefetch(self._scan_chunk, chunks, core_count()):
                 advance(len(scans))
                 yield from scans
         if self.scaled:
@@ -45,7 +47,11 @@ class Scanner:
             )
             problems.note("pixel_range", Where(name), message)
 
-    def _scan(self, entry: Entry) -> Scan | str:
+    def _scan_chunk(self, entries: list[Entry]) -> list[Scan | str]:
+        with remembering(probe.__module__) as remembered:
+            return [self._scan(entry, remembered) for entry in entries]
+
+    def _scan(self, entry: Entry, remembered: Remembered) -> Scan | str:
         try:
             data = Path(entry.path).read_bytes()
         except OSError as error:
@@ -56,12 +62,12 @@ class Scanner:
                 self.scaled.append(entry.id)
             elif is_heif_or_avif(data):
                 data = reencode(data)
-            elif (image := probe(data)).xmp_orientation == 1:
-                return digest(data), image
+            elif (image := (scan := _probed(data, remembered))[1]).xmp_orientation == 1:
+                return scan
             else:  # browsers and OpenCV ignore it, but Pillow and so `datasets` do not
                 data = reencode(data, image.xmp_orientation if _labelled_rotated(entry, image) else 1)
             entry.path = self._store(entry, data)
-            return digest(data), probe(data)
+            return _probed(data, remembered)
         except UnreadableImage as error:
             return f"{error}."
 
@@ -83,6 +89,11 @@ class Scanner:
                 with atomic_write(path) as partial:
                     partial.write_bytes(data)
         return str(path)
+
+
+def _probed(data: bytes, remembered: Remembered) -> Scan:
+    checksum = digest(data)
+    return checksum, Probe.from_bytes(remembered(checksum, lambda: probe(data).to_bytes()))
 
 
 @cache

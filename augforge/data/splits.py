@@ -1,5 +1,6 @@
 """Groups of related images, the leaks between splits, and the stratified group split."""
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Container, Sequence
@@ -9,6 +10,7 @@ import numpy as np
 
 from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
 from augforge.data.records import Record, Source, wholes
+from augforge.data.scan_cache import remembering
 from augforge.data.split_options import SplitOptions
 from augforge.data.tile_names import place_of
 from augforge.data.videos import videos_in
@@ -17,6 +19,22 @@ from augforge.seeds import derive_seed
 
 def find_copies(records: Sequence[Record], in_train: np.ndarray, threshold: float = NEAR) -> tuple[Groups, np.ndarray]:
     """Groups of near-duplicates, and for each record whether one of its own duplicates is in train."""
+
+    def search() -> bytes:
+        groups, touches = _search(records, in_train, threshold)
+        return np.array([groups.roots(), touches], "<i4").tobytes()
+
+    key = hashlib.sha256(f"{threshold!r} ".encode() + in_train.tobytes())
+    for record in records:
+        key.update(f"{record.id!r} {record.digest}".encode() + np.asarray(record.thumbnail).tobytes())
+    with remembering(__name__) as remembered:
+        roots, touches = np.frombuffer(remembered(key.hexdigest(), search), "<i4").reshape(2, len(records))
+    groups = Groups(len(records))
+    groups.join(np.arange(len(records)), roots.astype(int))
+    return groups, touches.astype(bool)
+
+
+def _search(records: Sequence[Record], in_train: np.ndarray, threshold: float) -> tuple[Groups, np.ndarray]:
     groups = Groups(len(records))
     groups.join_equal(record.digest for record in records)
     # Identical files are compared once.

@@ -1,13 +1,16 @@
-"""What the baseline scripts share: a YOLO folder's training split, and the work of classical.yaml."""
+"""What the baseline scripts share: a YOLO folder's training split, and the work of a recipe's `classical` branch."""
 
 import os
 from functools import cache
+from pathlib import Path
 
 import cv2
+import yaml
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 
 COPIES = 4
+RECIPE = Path(os.environ.get("RECIPE", Path(__file__).parent.parent / "classical.yaml"))
 JPEG = [cv2.IMWRITE_JPEG_QUALITY, 95]
 
 
@@ -18,6 +21,7 @@ def images(source):
 def read(path):
     """The picture, its YOLO boxes and their classes."""
     rows = [line.split() for line in (path.parent.parent / "labels" / f"{path.stem}.txt").read_text().splitlines()]
+    rows = [row for row in rows if float(row[3]) and float(row[4])]  # Albumentations raises on a box of no area
     image = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB)
     return image, [list(map(float, row[1:])) for row in rows], [int(row[0]) for row in rows]
 
@@ -38,10 +42,10 @@ def classical():
     import albumentations as A
 
     cv2.setNumThreads(0)
-    affine = A.Affine(scale=(0.9, 1.1), translate_percent=(-0.05, 0.05), rotate=(-15, 15), rotate_method="ellipse", p=1)
-    colours = [A.HueSaturationValue(p=1), A.RandomBrightnessContrast(p=1), A.GaussianBlur(p=0.3)]
+    (step,) = yaml.safe_load(RECIPE.read_text())["branches"]["classical"]["steps"]
+    transforms = [getattr(A, name)(**each[name]) for each in step["albumentations"]["transforms"] for name in each]
     boxes = A.BboxParams("yolo", label_fields=["labels"], clip=True, min_visibility=0.2)
-    return A.Compose([A.HorizontalFlip(p=0.5), affine, *colours], bbox_params=boxes)
+    return A.Compose(transforms, bbox_params=boxes)
 
 
 def copies(path):

@@ -17,5 +17,6 @@ def work(path):
 if __name__ == "__main__":
     OUT.mkdir(parents=True)
     by_hand.classical()
+    paths = by_hand.images(SOURCE)
     with Pool(2) as pool:
-        pool.map(work, by_hand.images(SOURCE), chunksize=16)
+        pool.map(work, paths, chunksize=min(16, 1 + len(paths) // 64))  # so that both workers finish together

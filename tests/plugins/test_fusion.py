@@ -111,7 +111,9 @@ def test_any_chain_of_colour_changes_flips_and_crops_agrees_exactly(transforms, 
 
 
 def test_an_image_of_several_strips_is_recoloured_whole():
-    fused, plain = both([{"HueSaturationValue": {}}, {"RGBShift": {}}, {"RandomGamma": {}}], Sample(pixels(0, 701, 650)))
+    fused, plain = both(
+        [{"HueSaturationValue": {}}, {"RGBShift": {}}, {"RandomGamma": {}}], Sample(pixels(0, 701, 650))
+    )
     assert np.array_equal(fused.image, plain.image)
 
 
