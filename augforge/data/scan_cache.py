@@ -23,7 +23,8 @@ Remembered = Callable[[str, Callable[[], bytes]], bytes]
 @contextmanager
 def remembering(module: str) -> Iterator[Remembered]:
     """A function of a key and of how to compute its result, for work that the code of `module` does."""
-    store, made = None, {}
+    store = None
+    made: dict[str, bytes] = {}
     get: Callable[[str], bytes | None] = made.get
 
     def remembered(key: str, compute: Callable[[], bytes]) -> bytes:

@@ -54,7 +54,7 @@ def _visible_part(image: np.ndarray, moves: Sequence[Move]) -> tuple[np.ndarray,
         return image, (0, 0), True
     matrix = _product(moves)
     width, height = moves[-1].after
-    corners = np.linalg.solve(matrix, [[-0.5, width - 0.5], [-0.5, height - 0.5], [1, 1]])[:2] + 0.5
+    corners = np.linalg.solve(matrix, np.array([[-0.5, width - 0.5], [-0.5, height - 0.5], [1, 1]]))[:2] + 0.5
     window = np.concatenate([corners.min(axis=1), corners.max(axis=1)])
     if np.abs(window - window.round()).max() > 1e-6:
         return image, (0, 0), False
