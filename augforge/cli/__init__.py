@@ -2,7 +2,7 @@
 
 import click
 
-from augforge.cli import building, cache, compare, datasets, pick, plugins, push, scores, view
+from augforge.cli import building, cache, compare, datasets, pick, plugins, push, scores, share_fit, view
 from augforge.cli.common import Command, debug_option
 from augforge.version import __version__
 
@@ -18,7 +18,7 @@ def main() -> None:
     """
 
 
-for _module in (building, cache, compare, datasets, pick, plugins, push, scores, view):
+for _module in (building, cache, compare, datasets, pick, plugins, push, scores, share_fit, view):
     for _command in vars(_module).values():
         if isinstance(_command, Command):
             main.add_command(_command)

@@ -17,13 +17,15 @@ from augforge.data.duplicates import thumbnails
 from augforge.data.records import Record, wholes
 from augforge.errors import OptionError
 from augforge.interfaces.training import TABLES_FILE
+from augforge.progress import say
 from augforge.seeds import digest, fingerprint
 from augforge.storage import write_json
 
-FIT_FORMAT = 1
+FIT_FORMAT = 2
 STATE_FILE, SEEN_FILE, ABOUT_FILE = FILES = "state.safetensors", "seen.safetensors", "fit.json"
 HISTORY = "history"
 NAME_DIGITS = 12
+UNCHECKED_LEAKS = "Leaks cannot be checked: a shared fit has no record of its images, which may include held-out ones."
 
 
 def describe_fit(folder: Path, depends_on: Mapping[str, Any], seen: Sequence[Record]) -> None:
@@ -36,9 +38,18 @@ def describe_fit(folder: Path, depends_on: Mapping[str, Any], seen: Sequence[Rec
     write_json(folder / ABOUT_FILE, about)
 
 
+def about_fit(fit: Path) -> dict[str, Any]:
+    return dict(json.loads((fit / ABOUT_FILE).read_bytes()))
+
+
+def is_shared(fit: Path) -> bool:
+    """Whether it was saved without the record of its images."""
+    return about_fit(fit)["seen"] is None
+
+
 def tables_of(fit: Path) -> dict[str, list[dict[str, Any]]]:
     """What the step gave to `Training.table`, by title."""
-    return dict(json.loads((fit / ABOUT_FILE).read_bytes()).get("tables", {})) if (fit / ABOUT_FILE).is_file() else {}
+    return dict(about_fit(fit).get("tables", {})) if (fit / ABOUT_FILE).is_file() else {}
 
 
 def content_of(fit: Path) -> str:
@@ -55,7 +66,7 @@ def kept_fit(kept: Path, key: str) -> Path | None:
     """A run's own copy of a fit, which outlives the cache and moves with the run."""
     for about in sorted(kept.glob(f"[!.]*/{ABOUT_FILE}")):
         with suppress(ValueError, OSError):
-            if json.loads(about.read_bytes()).get("key") == key and is_intact(about.parent):
+            if about_fit(about.parent).get("key") == key and is_intact(about.parent):
                 return about.parent
     return None
 
@@ -64,11 +75,25 @@ def seen_by(fits: Iterable[Path], known: Sequence[Record]) -> list[Record]:
     """Enough of each image that the fits saw to find its near-duplicates. Those in `known` are left out."""
     seen: dict[str, np.ndarray] = {}
     for folder in fits:
-        digests = json.loads((folder / ABOUT_FILE).read_bytes())["seen"]
+        digests = about_fit(folder)["seen"] or []
         seen |= zip(digests, load_file(folder / SEEN_FILE)["thumbnails"], strict=True)
     for record in wholes(known):
         seen.pop(record.digest, None)
     return [Record("", "", key, 0, 0, None, None, thumbnail) for key, thumbnail in seen.items()]
+
+
+def readable_fit(folder: Path, name: str) -> dict[str, Any]:
+    """Its description, once all its files have been read."""
+    try:
+        about = about_fit(folder)
+        if about["format_version"] > FIT_FORMAT:
+            raise OptionError(f"{name} was made by a later augforge. Upgrade to load it.", ("weights",))
+        seen_by([folder], [])
+        load_file(folder / STATE_FILE)
+        return about | {"plugin": str(about["plugin"])}
+    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
+        message = f"{name} is not a whole fit ({error}). Give one of the folders under a run's fits/."
+        raise OptionError(message, ("weights",)) from error
 
 
 def adopt_fit(name: str, plugin: str) -> Path:
@@ -76,17 +101,10 @@ def adopt_fit(name: str, plugin: str) -> Path:
     folder = Path(name).expanduser()
     if not folder.is_dir():
         folder = _download(name)
-    try:
-        about = json.loads((folder / ABOUT_FILE).read_bytes())
-        if about["format_version"] > FIT_FORMAT:
-            raise OptionError(f"{name} was made by a later augforge. Upgrade to load it.", ("weights",))
-        if about["plugin"] != plugin:
-            raise OptionError(f"{name} is a fit of {about['plugin']}, not of {plugin}.", ("weights",))
-        seen_by([folder], [])
-        load_file(folder / STATE_FILE)
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-        message = f"{name} is not a whole fit ({error}). Give one of the folders under a run's fits/."
-        raise OptionError(message, ("weights",)) from error
+    if (own := readable_fit(folder, name)["plugin"]) != plugin:
+        raise OptionError(f"{name} is a fit of {own}, not of {plugin}.", ("weights",))
+    if is_shared(folder):
+        say(f"warning: {name}: {UNCHECKED_LEAKS}")
 
     def fill(copy: Path) -> None:
         for file in FILES:

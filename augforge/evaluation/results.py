@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from augforge.data.records import Record
+from augforge.engine.fit_folder import UNCHECKED_LEAKS
 from augforge.errors import plural
 from augforge.evaluation.experiments import BASELINE, ComparisonOptions, Experiment
 from augforge.evaluation.verdict import Bootstrap, paired_comparison
@@ -36,7 +37,7 @@ def verdict_result(
     return {
         **verdict_on(subject, metric, score, held_out, split, experiments[0].dataset.run.classes, chance, classes),
         "training_images": {name: [len(experiment.arms[name]) for experiment in experiments] for name in arms},
-        **_scope(held_out, chain(*arms.values())),
+        **_scope(held_out, chain(*arms.values()), experiments[0].dataset.has_shared_fit),
     }
 
 
@@ -76,11 +77,12 @@ def verdict_on(
     }
 
 
-def _scope(held_out: Sequence[Record], training: Iterable[Record]) -> dict[str, str]:
+def _scope(held_out: Sequence[Record], training: Iterable[Record], has_shared_fit: bool = False) -> dict[str, str]:
     """What was scored, where a reader might expect something else."""
     has_shapes = any(record.boxes and record.boxes.has_shapes for record in chain(held_out, training))
     notes = ["It scores boxes, not polygons, oriented boxes or keypoints."] * has_shapes
     notes += ["It scores whole frames, not tiles."] * any(isinstance(record, TiledFrame) for record in held_out)
+    notes += [UNCHECKED_LEAKS] * has_shared_fit
     return {"scope": " ".join(notes)} if notes else {}
 
 

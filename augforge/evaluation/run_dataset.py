@@ -8,7 +8,7 @@ from pathlib import Path
 
 from augforge.data.provenance import Provenance
 from augforge.data.records import Record
-from augforge.engine.fit_folder import seen_by
+from augforge.engine.fit_folder import is_shared, seen_by
 from augforge.engine.migration import groups_by_video
 from augforge.engine.run import StoredRun
 from augforge.engine.table import SOURCES, Row, boxes_of
@@ -42,7 +42,16 @@ class RunDataset:
     @cached_property
     def fitted_on(self) -> list[Record]:
         """What the run's fits saw beside its sources. These have thumbnails, and no files."""
-        return seen_by([self.run.path / folder for folder in self.run.manifest["fits"].values()], self.sources)
+        return seen_by(self._fits, self.sources)
+
+    @property
+    def has_shared_fit(self) -> bool:
+        """Whether some fit's images are unknown, so that `fitted_on` lacks them."""
+        return any(map(is_shared, self._fits))
+
+    @property
+    def _fits(self) -> list[Path]:
+        return [self.run.path / folder for folder in self.run.manifest["fits"].values()]
 
     def record(self, row: Row) -> Record:
         data, suffix = portable(row["image"]["bytes"])

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from safetensors.numpy import load_file
 
 import augforge
 from augforge.testing import conformance
@@ -118,6 +119,33 @@ def test_held_out_images_that_a_fit_saw_are_marked_even_through_its_weights():
     assert leaked(first) == leaked(again) == ["images/val/1.jpg"]
     cli("export", "first", "--format", "yolo", "--to", "clean", "--drop-leaked")
     assert len(read("clean").splits["validation"]) == 2
+
+
+def test_a_shared_fit_makes_the_same_images_holds_no_trace_of_its_own_and_says_that_leaks_are_unchecked():
+    yolo(val=3)
+    augforge.run(content("dcgan"), out="first")
+    cli("share-fit", fit_of("first"), "--to", "shared")
+    kept = snapshot("shared")
+    own = json.loads((fit_of("first") / "fit.json").read_text())
+    assert [name for name in sorted(kept) if name[0] != "."] == ["fit.json", "seen.safetensors", "state.safetensors"]
+    assert not load_file("shared/seen.safetensors")["thumbnails"].size
+    assert not any(digest.encode() in kept["fit.json"] for digest in [*own["seen"], own["images"]])
+    checks = {"checks": [{"classifier": {"seeds": 1}}]}
+    said = cli("run", recipe_file(content("dcgan", weights="shared") | checks), "--out", "again")
+    assert images("again") == images("first")
+    assert "Leaks cannot be checked" in said.stderr
+    assert "Leaks cannot be checked" in augforge.Run("again").checks["classifier"]["scope"]
+    assert "Leaks cannot be checked" in Path("again/report.html").read_text()
+
+
+def test_a_fit_that_is_made_of_pictures_is_not_shared_and_no_fit_is_overwritten():
+    yolo()
+    augforge.run({"data": "data", "branches": {"made": {"steps": [{"paste": {"masks": "box"}}]}}}, out="pasted")
+    assert "paste takes no `weights`" in cli("share-fit", fit_of("pasted"), "--to", "shared", status=2).stderr
+    augforge.run(content("dcgan"), out="first")
+    before = snapshot(fit_of("first"))
+    cli("share-fit", fit_of("first"), "--to", fit_of("first"), status=2)
+    assert snapshot(fit_of("first")) == before
 
 
 def test_a_target_with_splits_lends_only_its_training_images():
