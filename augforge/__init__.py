@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from augforge.version import __version__
 
 if TYPE_CHECKING:
-    from augforge.api import Run, inspect, preview, run
+    from augforge.api import Run, inspect, plan, preview, run
     from augforge.boxes import Boxes
     from augforge.comparing import compare
     from augforge.errors import AugforgeError, UserError
@@ -26,6 +26,7 @@ __all__ = [
     "compare",
     "inspect",
     "pick",
+    "plan",
     "preview",
     "push",
     "run",
@@ -37,7 +38,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_UPDATE_DOWNLOAD_COUNTS", "0")
 
 _HOMES = {
-    **dict.fromkeys(("Run", "inspect", "preview", "run"), "api"),
+    **dict.fromkeys(("Run", "inspect", "plan", "preview", "run"), "api"),
     **dict.fromkeys(("AugforgeError", "UserError"), "errors"),
     "Boxes": "boxes",
     "Sample": "sample",

@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from PIL import Image
@@ -21,6 +23,7 @@ from augforge.engine.loading import load_source, recipe_and_data, source_with_tr
 from augforge.engine.reviewed_source import apply_review
 from augforge.engine.run import StoredRun
 from augforge.errors import UserError, suggest
+from augforge.evaluation.run_plan import RunPlan, plan_run
 from augforge.evaluation.scoring import prepare_checks, run_checks
 from augforge.execution.cluster import RayExecutor
 from augforge.execution.executor import Executor
@@ -33,6 +36,7 @@ from augforge.recipe.load import NO_BRANCHES, Recipe, RecipeLike, load_recipe
 from augforge.views.card import update_card
 from augforge.views.preview import preview_sheet
 from augforge.views.report import inline, write_report
+from augforge.views.run_progress import showing_progress
 
 EXECUTORS = ("local", "ray")
 
@@ -87,30 +91,70 @@ def run(
     `script` is your own training program, for the `command` detector. `quick` gives fits and checks a small budget.
     """
     recipe, in_memory = recipe_and_data(recipe, data, overrides, with_script(plugins, script), quick)
-    folder = RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
+    folder = _folder_for(recipe, out)
     with open_executor(device, workers, executor, address, folder.cluster) as opened:
-        _refuse_out_among_data(recipe, folder)
-        folder.refuse_foreign_files()
-        source = source_with_train(recipe, in_memory)
-        identity = origin(recipe, source, folder)
-        fitter = Fitter(recipe, source, opened, folder.fits, reviewed=apply_review(source, recipe, folder.path))
-        mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
-        outline = replace(fitter.outline(), fitted_on=fitter.beyond_training)
-        left_out = prepare_checks(recipe, outline) if checks else None
+        fitter, identity, left_out = _prepared(recipe, in_memory, folder, opened, checks)
         with folder.locked():
             if not overwrite:
                 folder.refuse_other_run(identity)
-            build(fitter, folder, identity)
+            say(str(stages := plan_run(fitter, folder, left_out)))
+            with showing_progress(stages, fitter, folder) as fit_ended:
+                build(fitter, folder, identity, fit_ended=fit_ended)
             return _scored(Run(folder.path), recipe, opened, left_out)
 
 
+def plan(
+    recipe: RecipeLike | Recipe,
+    data: Any = None,
+    out: str | Path | None = None,
+    *,
+    overrides: Sequence[str] = (),
+    plugins: Sequence[Local] = (),
+    checks: bool = True,
+    quick: bool = False,
+    workers: int | None = None,
+    device: str = "auto",
+    overwrite: bool = False,
+    executor: str | None = None,
+    address: str | None = None,
+    script: str | Path | None = None,
+) -> RunPlan:
+    """The stages that `run` would go through, with the same arguments. It builds nothing, and leaves `out` alone."""
+    recipe, in_memory = recipe_and_data(recipe, data, overrides, with_script(plugins, script), quick)
+    folder = _folder_for(recipe, out)
+    with TemporaryDirectory() as shared, open_executor(device, workers, executor, address, Path(shared)) as opened:
+        fitter, identity, left_out = _prepared(recipe, in_memory, folder, opened, checks)
+        if not overwrite:
+            folder.refuse_other_run(identity)
+        return plan_run(fitter, folder, left_out)
+
+
+def _folder_for(recipe: Recipe, out: str | Path | None) -> RunFolder:
+    return RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
+
+
+def _prepared(
+    recipe: Recipe, in_memory: Any, folder: RunFolder, executor: Executor, checks: bool
+) -> tuple[Fitter, dict[str, str | None], dict[str, str] | None]:
+    """All that can be refused before any work. It gives the run's origin, and the checks to leave out."""
+    _refuse_out_among_data(recipe, folder)
+    folder.refuse_foreign_files()
+    source = source_with_train(recipe, in_memory)
+    identity = origin(recipe, source, folder)
+    fitter = Fitter(recipe, source, executor, folder.fits, reviewed=apply_review(source, recipe, folder.path))
+    mark_leaks(source.records()[len(source.splits["train"]) :], fitter.beyond_training)
+    outline = replace(fitter.outline(), fitted_on=fitter.beyond_training)
+    return fitter, identity, prepare_checks(recipe, outline) if checks else None
+
+
 def _scored(finished: Run, recipe: Recipe, executor: Executor, left_out: dict[str, str] | None) -> Run:
-    """`left_out` is None where no check is to run. The report is written even if one fails."""
+    """`left_out` is None where no check is to run. The report is written before each, and even if one fails."""
+    report = partial(write_report, finished, recipe.checks)
     try:
         if left_out is not None:
-            run_checks(finished.for_checks(executor, recipe.plugins), recipe.checks, left_out)
+            run_checks(finished.for_checks(executor, recipe.plugins), recipe.checks, left_out, report)
     finally:
-        write_report(finished, recipe.checks)
+        report()
         update_card(finished)
     return finished
 
@@ -167,18 +211,24 @@ def preview(
     data: Any = None,
     *,
     count: int = 6,
+    fit: bool = False,
     overrides: Sequence[str] = (),
     plugins: Sequence[Local] = (),
     quick: bool = False,
     device: str = "auto",
 ) -> Image.Image:
-    """A sheet of `count` sources, each beside a few of its outputs. The other arguments are those of `run`."""
+    """A sheet of `count` sources, each beside a few of its outputs.
+
+    A branch that needs a long fit, such as a GAN's, is shown only if that is cached, or with `fit`. The other arguments
+    are those of `run`.
+    """
     if count < 1:
         raise UserError("the count must be at least 1.")
     recipe, in_memory = recipe_and_data(recipe, data, overrides, plugins, quick)
     with open_executor(device, None, None, None, Path()) as executor:
         source = load_source(recipe, in_memory)
-        return preview_sheet(recipe, source, executor, count, apply_review(source, recipe, Path("runs", recipe.name)))
+        reviewed = apply_review(source, recipe, Path("runs", recipe.name))
+        return preview_sheet(recipe, source, executor, count, reviewed, fit)
 
 
 def _refuse_out_among_data(recipe: Recipe, folder: RunFolder) -> None:

@@ -16,13 +16,15 @@ THREADS = 8
 NO_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 
 
-def prefetch(function: Callable[[Item], Result], items: Iterable[Item], depth: int) -> Iterator[Result]:
+def prefetch(
+    function: Callable[[Item], Result], items: Iterable[Item], depth: int, threads: int = THREADS
+) -> Iterator[Result]:
     """`map`, with threads working up to `depth` items ahead of the reader. At 0 there are no threads."""
     if not depth:
         yield from map(function, items)
         return
     waiting: deque[Future[Result]] = deque()
-    pool = ThreadPoolExecutor(min(depth, THREADS))
+    pool = ThreadPoolExecutor(min(depth, threads))
     try:
         for item in items:
             waiting.append(pool.submit(function, item))

@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 from augforge.storage import atomic_write, remove, write_json
 
 KINDS = {
-    "archives": "unpacked zips",
+    "archives": "unpacked zips and downloads",
     "classifier": "the classifier check's predictions",
     "demo": "the demo scenes",
     "features": "features of images, and teachers' detections",

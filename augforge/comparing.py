@@ -8,6 +8,7 @@ from typing import Any, Literal
 from augforge.boxes import Boxes
 from augforge.checks.detection.scores import DetectionScores
 from augforge.data.export import ExportedImage, exported_images
+from augforge.data.links import last_part
 from augforge.data.load import load
 from augforge.data.locate import is_run
 from augforge.data.records import Record, Source
@@ -81,7 +82,9 @@ def compare(
     if report:
         page.parent.mkdir(parents=True, exist_ok=True)
         with atomic_write(page) as partial:
-            partial.write_bytes(comparison_page(Path(data).name, result).encode(errors="backslashreplace"))
+            partial.write_bytes(
+                comparison_page(Path(last_part(str(data))).name, result).encode(errors="backslashreplace")
+            )
     return result
 
 

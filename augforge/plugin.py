@@ -54,6 +54,7 @@ from augforge.interfaces.options import Options, check_arguments, named_item, sp
 from augforge.interfaces.outline import Outline, class_indices
 from augforge.interfaces.stored_images import StoredImages
 from augforge.interfaces.training import ImageSet, ImageSetOption, Trainable, Training, array_text, text_array
+from augforge.interfaces.workload import Workload
 from augforge.pretrained.features import FeatureName, Features, feature_weights
 from augforge.pretrained.hub import hub_weights
 from augforge.pretrained.networks import MOBILENET, imagenet_normalised, timm_network
@@ -118,6 +119,7 @@ __all__ = [
     "Transform",
     "Tree",
     "UserError",
+    "Workload",
     "Writer",
     "array_text",
     "assign",

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from augforge.checks.script_progress import wait_showing_progress
 from augforge.checks.yolo.environment import worker_environment
 from augforge.plugin import (
     Boxes,
@@ -91,8 +92,13 @@ class Command(Detector):
         command = [*map(str, (*program, *arguments, "--device", self.device)), *self.options.arguments]
         # This worker may have trained a teacher, whose settings are not the script's.
         environment = dict(os.environ.items() - worker_environment().items())
-        with log.open("wb") as output:
-            done = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment)
+        environment["PYTHONUNBUFFERED"] = "1"  # or its progress would reach the log only at its end
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=environment) as done,
+        ):
+            if arguments[0] == "train":
+                wait_showing_progress(done, log)
         if done.returncode:
             last = "\n".join(log.read_text("utf-8", "replace").splitlines()[-LINES_SHOWN:])
             raise UserError(f"{self.script.name} {arguments[0]} ended with status {done.returncode}:\n{last}")

@@ -45,6 +45,7 @@ MEANINGS = {
 @script_option
 @click.option("--no-checks", is_flag=True, help="Build the dataset only.")
 @quick_option
+@click.option("--plan", is_flag=True, help="Print the stages, what is cached and what each should take, and stop.")
 @workers_option
 @device_option
 @executor_option
@@ -59,6 +60,7 @@ def run(
     script: str | None,
     no_checks: bool,
     quick: bool,
+    plan: bool,
     workers: int | None,
     device: str,
     executor: str | None,
@@ -75,7 +77,11 @@ def run(
 
     loaded = load_recipe(recipe, overrides, data, with_script(plugins, script), quick)
     where: dict[str, Any] = {"workers": workers, "device": device, "executor": executor, "address": address}
-    finished = api.run(loaded, out=out, checks=not no_checks, overwrite=overwrite, **where)
+    where |= {"out": out, "checks": not no_checks, "overwrite": overwrite}
+    if plan:
+        show(str(api.plan(loaded, **where)))
+        return
+    finished = api.run(loaded, **where)
     _show_counts(finished)
     show_checks(finished, [] if no_checks else loaded.checks)
     path = finished.path
@@ -123,6 +129,7 @@ def _show_counts(finished: "StoredRun") -> None:
 @set_option
 @plugin_option
 @click.option("--count", default=6, show_default=True, type=click.IntRange(1, 64), help="Source images.")
+@click.option("--fit", is_flag=True, help="Wait for long fits, such as a GAN's, to show their branches too.")
 @quick_option
 @device_option
 def preview(
@@ -132,23 +139,22 @@ def preview(
     overrides: tuple[str, ...],
     plugins: tuple[str, ...],
     count: int,
+    fit: bool,
     quick: bool,
     device: str,
 ) -> None:
     """Draw a few outputs of each branch beside their sources."""
     from augforge import api
     from augforge.recipe.load import load_recipe
-    from augforge.storage import atomic_write
-    from augforge.views.preview import SHEET_MARK, png_mark
+    from augforge.views.preview import is_preview, save_sheet
 
     loaded = load_recipe(recipe, overrides, data, plugins, quick)
     out = out or Path(f"preview-{loaded.name}.png")
-    if out.exists() and SHEET_MARK.encode() not in out.read_bytes()[:200]:
+    if out.exists() and not is_preview(out):
         raise UserError(f"{out} exists and is not a preview. Choose another --out.")
-    sheet = api.preview(loaded, count=count, device=device)
+    sheet = api.preview(loaded, count=count, fit=fit, device=device)
     out.parent.mkdir(parents=True, exist_ok=True)
-    with atomic_write(out) as partial:
-        sheet.save(partial, "PNG", pnginfo=png_mark())
+    save_sheet(sheet, out)
     show(str(out))
 
 

@@ -111,9 +111,9 @@ def fid(first: str, second: str, features: Any, limit: int | None, device: str, 
     check_device_name(device)
     sources = [image_set(name) for name in (first, second)]
     sets = [sample_of(source.records(), limit, 0) for source in sources]
-    for name, records in zip((first, second), sets, strict=True):
+    for source, records in zip(sources, sets, strict=True):
         if len(records) < 2:
-            raise UserError(f"{name} holds one image, and FID needs at least 2.")
+            raise UserError(f"{source.name} holds one image, and FID needs at least 2.")
     network = Features(features, resolve_device(device))
     a, b = (
         network.of((each.read() for each in records), len(records), name)

@@ -10,6 +10,7 @@ from augforge.cache import cached_folder, file_digest
 from augforge.code_digest import module_digest
 from augforge.data.archive import ARCHIVE_SUFFIX, unpack
 from augforge.data.frames import extract
+from augforge.data.links import last_part, without_secrets
 from augforge.data.names import safe_names
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source, wholes
@@ -52,7 +53,7 @@ def unannotated_frames(source: Source, training: Sequence[Record], held_out: Seq
 
 def outside_frames(footage: Source, source: Source, held_out: Sequence[Record]) -> Frames:
     """`footage` is from `read_footage`. Its frames get ids that none of the data's images can have."""
-    frames, folder = footage.records(), Path(path_and_split(footage.name)[0]).expanduser().resolve().name
+    frames, folder = footage.records(), Path(last_part(path_and_split(footage.name)[0])).expanduser().resolve().name
     taken = {_plain_name(video) for video in videos_in(source, held_out) if video}
     # A bare `frame_12.jpg` is named after the folder that the user gave.
     videos = (video_of(frame.original_id) or video_of(f"{folder}/{frame.id}") for frame in frames)
@@ -78,12 +79,14 @@ def read_footage(name: str, every_s: float | None = None) -> Source:
     """Any image set, a video file, or a folder or zip of videos, images or both. No label is read."""
     videos, has_images = _contents(name)
     if every_s and not videos:
-        raise OptionError(f"it is for video, and {name} holds none. To take fewer images, use `limit`.", ("every",))
+        raise OptionError(
+            f"it is for video, and {without_secrets(name)} holds none. To take fewer images, use `limit`.", ("every",)
+        )
     parts = [("", outside_images(name, None, 0))] if has_images else []
     for place, video in videos.items():
         parts.append((place, outside_images(str(_cached_frames(video, every_s or EVERY_S)), None, 0)))
     records = [replace(record, id=f"{place}{record.id}") for place, part in parts for record in part.records()]
-    footage = Source(name, "images", [], {"train": records}, Problems(), [part for _, part in parts])
+    footage = Source(without_secrets(name), "images", [], {"train": records}, Problems(), [part for _, part in parts])
     footage.credits = parts[0][1].credits if has_images else []
     mark_groups(footage, None)
     return footage

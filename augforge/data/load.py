@@ -37,7 +37,7 @@ def load(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Se
 def gather(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: Sequence[Local] = ()) -> Source:
     """As `load`, but faults are only recorded, and frames stay whole."""
     parts = options.parts()
-    source = Source(options.path or "dataset", "", [], {}, Problems())
+    source = Source(options.name, "", [], {}, Problems())
     borrowed = {split: part for split, part in parts.items() if not part.path}
     sets: list[tuple[DatasetOptions, dict[str, Part], Any]] = []
     if options.path or in_memory is not None or borrowed or not parts:
@@ -45,7 +45,7 @@ def gather(options: DataOptions, seed: int = 0, in_memory: Any = None, plugins: 
     sets += [(part, {split: part}, None) for split, part in parts.items() if part.path]
     readings: Readings = []
     for dataset, wanted, memory in sets:
-        name = dataset.path or "dataset"
+        name = dataset.name
         chosen, reading = read_dataset(dataset, source.problems, memory, plugins=plugins)
         if not reading.entries:
             source.problems.raise_errors("Fix them and try again.")

@@ -10,7 +10,9 @@ from typing import Any
 from augforge.data.archive import ARCHIVE_SUFFIX, unpack
 from augforge.data.class_names import unify_spellings
 from augforge.data.credit import credit_in_files
-from augforge.data.options import DatasetOptions
+from augforge.data.download import fetched
+from augforge.data.links import is_link, last_part
+from augforge.data.options import DataOptions, DatasetOptions
 from augforge.data.own_output import holds_its_own_source
 from augforge.data.problems import Problems
 from augforge.data.readers import choice, folders, huggingface, yolo
@@ -45,7 +47,7 @@ def read_dataset(
     reading.all_images = list(dict.fromkeys(entry.path for entry in reading.entries))
     # A run's classes were decided when it was built.
     if labels and not any(entry.provenance for entry in reading.entries[:1]):
-        unify_spellings(reading, options.classes, options.path or "dataset")
+        unify_spellings(reading, options.classes, options.name)
     return chosen, reading
 
 
@@ -56,6 +58,8 @@ def _read(
         return "huggingface", huggingface.read_dataset(in_memory, "dataset", options, problems)
     if not options.path:
         raise UserError("no data was given. Set `data:` in the recipe, or pass --data.")
+    if is_link(options.path):
+        return _read_files(fetched(options.path), options.name, options, problems, labels, plugins)
     name = options.path.rstrip("/\\") or options.path
     path = Path(options.path).expanduser()
     if options.path == DEMO:
@@ -64,7 +68,7 @@ def _read(
         path = demo_folder()
     elif not path.exists():
         if options.download or not _could_be_on_hub(name):
-            raise UserError(_missing(path, options.download))
+            raise UserError(_missing(path, options))
         reading = huggingface.read_hub(name, options, problems)
         return "huggingface", replace(reading, credits=[{"name": name, "url": f"{HUB_PAGES}/{name}"}])
     elif is_run(path) and not holds_its_own_source(path):
@@ -94,7 +98,7 @@ def _read_files(
         chosen, reading = "images", folders.read_images(tree, options, problems)
     else:
         chosen, reading = choice.read(tree, options, problems, Registry(plugins))
-    return chosen, _credited(reading, tree, path.absolute().name)
+    return chosen, _credited(reading, tree, last_part(name) if is_link(name) else path.absolute().name)
 
 
 def _credited(reading: Reading, tree: Tree, name: str) -> Reading:
@@ -110,11 +114,14 @@ def _could_be_on_hub(name: str) -> bool:
     return shaped and not (suffix(name) in FILE_SUFFIXES or ARCHIVE_SUFFIX.search(name) or Path(name).parent.is_dir())
 
 
-def _missing(path: Path, download: str | None) -> str:
-    if download:
+def _missing(path: Path, options: DatasetOptions) -> str:
+    if options.download:
+        # The demo has none of the classes that the recipe may rename, and --data does not replace a split's own path.
+        fits_demo = isinstance(options, DataOptions) and not (options.classes or options.parts())
         return (
-            f"the data is not at {path}.\nDownload it from {download}\n"
+            f"the data is not at {path}.\nDownload it from {options.download}\n"
             f"and unpack it into {path}, or point to your copy, folder or zip, with --data."
+            + ("\nTo try the recipe on built-in scenes, pass --data demo." if fits_demo else "")
         )
     siblings = [str(item) for item in path.parent.iterdir()] if path.parent.is_dir() else []
     hint = suggest(path, siblings)

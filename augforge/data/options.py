@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
+from augforge.data.links import without_secrets
 from augforge.data.split_options import SplitOptions
 from augforge.data.tile_options import TileOptions
 from augforge.interfaces.options import Options
@@ -37,7 +38,7 @@ class Columns(Options):
 
 class DatasetOptions(Options):
     path: str | None = None
-    """A folder, a zip, a tar archive, a data.yaml, a Hub id, a run, or demo."""
+    """A folder, a zip, a tar archive, the URL of an archive, a data.yaml, a Hub id, a run, or demo."""
     format: str | None = None
     """A reader, such as yolo, coco, voc, csv, classes or images. The default goes by the layout."""
     annotations: str | list[str] | None = None
@@ -70,6 +71,11 @@ class DatasetOptions(Options):
     """What an image without an annotation is. The default follows the format's convention."""
     download: str | None = None
     """A link to show when the data is missing. It is never fetched."""
+
+    @property
+    def name(self) -> str:
+        """For messages and records, which must not hold a link's token."""
+        return str(without_secrets(self.path or "dataset"))
 
     @model_validator(mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from augforge.data.links import without_secrets
 from augforge.data.load import sample_of
 from augforge.data.locate import read_dataset
 from augforge.data.options import DatasetOptions
@@ -23,7 +24,7 @@ def path_and_split(name: str) -> tuple[str, str | None]:
 def image_set(name: str) -> Source:
     """A dataset's images, or one split's, without their labels."""
     path, split = path_and_split(name)
-    problems = Problems()
+    name, problems = without_secrets(name), Problems()
     options = DatasetOptions(path=path)
     chosen, reading = read_dataset(options, Problems(), labels=False)
     entries = [Entry(each.id, each.path, each.where, each.split) for each in reading.entries]
@@ -46,7 +47,9 @@ def _in_annotated_splits(entries: list[Entry], path: str, split: str | None) -> 
     except UserError as error:
         if split is None or any(split_of_path(entry.id) == split for entry in entries):
             return entries
-        raise UserError(f"{path}: no folder holds its {split} split, and its labels cannot be read: {error}") from error
+        raise UserError(
+            f"{options.name}: no folder holds its {split} split, and its labels cannot be read: {error}"
+        ) from error
     if chosen in ("images", "classes"):
         return entries
     splits = {entry.path: entry.split for entry in reversed(annotated.entries) if split in (None, entry.split)}

@@ -1,29 +1,29 @@
 """Build a run's dataset: make the shards that are missing, then publish them with `run.json`."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from augforge.data.links import without_secrets
 from augforge.data.records import Source
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
 from augforge.engine.plan import FOOTAGE, PROPOSALS, Planner, frames_of, library_versions
 from augforge.engine.requirements import requirements_of
-from augforge.engine.shard import COUNTS, Shard, ShardSummary, build_shard, read_summary
+from augforge.engine.shard import COUNTS
+from augforge.engine.shard_builder import Built, ShardBuilder
 from augforge.engine.shares import rows_for_shares
 from augforge.engine.table import FORMAT_VERSION, SOURCES
-from augforge.errors import UserError, plural
-from augforge.execution.executor import Executor, Task
-from augforge.progress import progress, say
+from augforge.errors import UserError
+from augforge.progress import say
 from augforge.recipe.document import dotted
 from augforge.recipe.load import Recipe
-from augforge.recipe.steps import Branch
+from augforge.recipe.steps import Branch, Step
 from augforge.seeds import fingerprint
 
 TOP_UPS = 30
-
-Built = list[tuple[Shard, ShardSummary]]
 
 
 def recipe_fingerprint(recipe: Recipe) -> str:
@@ -37,22 +37,29 @@ def origin(recipe: Recipe, source: Source, folder: RunFolder) -> dict[str, str |
         "recipe": recipe_fingerprint(recipe),
         "recipe_file": folder.relative(recipe.file) if recipe.file else None,
         "data": source.fingerprint(),
-        "data_path": folder.relative(Path(path)) if path and Path(path).exists() else path,
+        "data_path": folder.relative(Path(path)) if path and Path(path).exists() else without_secrets(path),
     }
 
 
-def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], reviewable: bool = True) -> None:
+def build(
+    fitter: Fitter,
+    folder: RunFolder,
+    origin: dict[str, Any],
+    reviewable: bool = True,
+    fit_ended: Callable[[Step], None] = lambda step: None,
+) -> None:
     """A run that is `reviewable` also keeps what a person needs to correct a model's boxes."""
     executor = fitter.executor
     read = [fitter.source, *fitter.outside.values(), *fitter.sources.footage.values()]
     executor.require(partial(requirements_of, fitter.recipe.steps, read))
-    recipe, source = fitter.fitted(), fitter.source
-    planner = Planner(recipe, source, fitter.sources.by_branch(), fitter.device)
-    folder.adopt_shards()
-    built = _complete(planner.plan() + (planner.for_review() if reviewable else []), folder, executor)
+    builder = ShardBuilder(fitter, folder)
+    fitter.fitted(builder.spare_task, fit_ended)
+    planner = fitter.planner()
+    recipe, source = planner.recipe, fitter.source
+    built = builder.complete(planner.plan() + (planner.for_review() if reviewable else []))
     for branch in recipe.branches:
-        built += [] if branch.share else _top_up(branch, built, planner, folder, executor)
-    built += _shared(built, planner, folder, executor)
+        built += [] if branch.share else _top_up(branch, built, planner, builder)
+    built += _shared(built, planner, builder)
     order = {branch.name: index for index, branch in enumerate(recipe.branches)}
     built.sort(key=lambda each: (each[0].split, order.get(each[0].branch.name, 0)))
     filled = [shard for shard, summary in built if summary.counts["rows"]]
@@ -114,30 +121,7 @@ def build(fitter: Fitter, folder: RunFolder, origin: dict[str, Any], reviewable:
     folder.publish(manifest)
 
 
-def _complete(shards: list[Shard], folder: RunFolder, executor: Executor) -> Built:
-    summaries = {shard.key: summary for shard in shards if (summary := read_summary(folder.shards / shard.file_name))}
-    # The quick copies go last, where they fill the gaps.
-    missing = sorted(
-        (shard for shard in shards if shard.key not in summaries), key=lambda shard: not shard.branch.steps
-    )
-    if summaries:
-        say(f"Reusing {len(summaries):,} of {plural(len(shards), 'shard')}.")
-    tasks = {
-        Task(
-            partial(build_shard, shard, folder.shards.resolve()),
-            gpu=float(shard.settings.device != "cpu"),
-            isolated=shard.branch.isolated,
-        ): shard
-        for shard in missing
-    }
-    with progress("Building", sum(shard.size for shard in missing)) as advance:
-        for task, summary in executor.map(list(tasks)):
-            summaries[tasks[task].key] = summary
-            advance(tasks[task].size)
-    return [(shard, summaries[shard.key]) for shard in shards]
-
-
-def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, executor: Executor) -> Built:
+def _top_up(branch: Branch, built: Built, planner: Planner, builder: ShardBuilder) -> Built:
     """`count` is exact, so each skipped output is replaced by the next in the branch's list."""
     extra: Built = []
     for _ in range(TOP_UPS):
@@ -147,7 +131,7 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, e
             return extra
         if not branch.count or (not counts["rows"] and tried >= len(planner.starts[branch.name])):
             break
-        extra += _complete(planner.outputs(branch, tried, tried + short), folder, executor)
+        extra += builder.complete(planner.outputs(branch, tried, tried + short))
     reason = next(each["reason"] for shard, summary in built if shard.branch is branch for each in summary.skipped)
     raise UserError(
         f"{planner.recipe.document.locate(('branches', branch.name))}: only {counts['rows']:,} of {tried:,} outputs "
@@ -155,7 +139,7 @@ def _top_up(branch: Branch, built: Built, planner: Planner, folder: RunFolder, e
     )
 
 
-def _shared(built: Built, planner: Planner, folder: RunFolder, executor: Executor) -> Built:
+def _shared(built: Built, planner: Planner, builder: ShardBuilder) -> Built:
     """The branches with a `share`. They come last, as steps may reject some of the others' outputs."""
     branches = [
         branch for branch in planner.recipe.branches if branch.share and (branch.sampled or planner.starts[branch.name])
@@ -171,8 +155,8 @@ def _shared(built: Built, planner: Planner, folder: RunFolder, executor: Executo
         sum(summary.annotated if is_labelled else summary.counts["rows"] for summary in others),
     )
     shards = [shard for branch in branches for shard in planner.outputs(branch, 0, rows[branch.name])]
-    made = _complete(shards, folder, executor)
-    return made + [each for branch in branches for each in _top_up(branch, made, planner, folder, executor)]
+    made = builder.complete(shards)
+    return made + [each for branch in branches for each in _top_up(branch, made, planner, builder)]
 
 
 def _branch_counts(built: Built, branch: Branch, fitter: Fitter) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Give each trainable step its fit. Fits that do not depend on each other run side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -13,8 +13,9 @@ from augforge.engine.fit_folder import adopt_fit, content_of, kept_fit, seen_by
 from augforge.engine.fit_task import Fit, blaming
 from augforge.engine.image_sets import ImageSets
 from augforge.engine.mixing import with_others
-from augforge.engine.plan import settings_for
+from augforge.engine.plan import Planner, settings_for
 from augforge.engine.reviewed_source import NOT_REVIEWED, Reviewed
+from augforge.engine.workloads import workload_of
 from augforge.errors import MissingExtra, OptionError, Place, suggest
 from augforge.execution.cached import CacheEntry, into_cache
 from augforge.execution.executor import Executor, Task
@@ -23,6 +24,8 @@ from augforge.interfaces.training import ImageSet
 from augforge.progress import say
 from augforge.recipe.load import Recipe
 from augforge.recipe.steps import Branch, Step
+
+WORTH_A_WORKER_S = 10  # a shorter fit is over by the time that another process has started
 
 
 class Fitter:
@@ -50,6 +53,7 @@ class Fitter:
         )
         self.outside: dict[ImageSet, Source] = {}
         self.done: dict[Place, Step] = {}  # the steps that have their fits
+        self._entries: dict[Place, CacheEntry] = {}
         # Asking for the device loads torch, which a recipe without such a step is spared.
         on_device = any(
             step.plugin.uses_device or (step.learns and step.build().fit_uses_device()) for step in recipe.steps
@@ -118,20 +122,82 @@ class Fitter:
         elif names.index(wanted.branch) >= names.index(asking.name):
             raise OptionError(f'it can only learn from a branch above its own. Move "{wanted.branch}" up.')
 
-    def fitted(self) -> Recipe:
-        """The recipe with a `fit` on each step that learns."""
+    def missing(self) -> dict[Place, float | None]:
+        """The steps whose fits are not cached, each with its seconds on the reference core, where its plugin says."""
+        self._unstarted()
+        return {
+            step.at: self._seconds(step, branch)
+            for branch in self.recipe.branches
+            for step in branch.steps
+            if step.learns and step.at not in self.done
+        }
+
+    def ready_branches(self) -> list[Branch]:
+        """Those that have all their fits."""
+        branches = map(self._with_fits, self.recipe.branches)
+        return [each for each in branches if all(step.fit or not step.learns for step in each.steps)]
+
+    def planner(self) -> Planner:
+        """Only the shards of the branches that are ready are the final ones."""
+        return Planner(self._recipe_with_fits(), self.source, self.sources.by_branch(), self.device)
+
+    def leave_out(self, steps: Collection[Place]) -> list[str]:
+        """Go without these steps' branches, and those that wait for their fits. Returns their names."""
+        names: list[str] = []
+        for branch in self.recipe.branches:
+            unfitted = [step for step in branch.steps if step.learns and step.at not in self.done]
+            needs = {each.branch for step in unfitted for each in step.build().image_sets().values()}
+            if needs.intersection(names) or any(step.at in steps for step in unfitted):
+                names.append(branch.name)
+        rest = tuple(each for each in self.recipe.branches if each.name not in names)
+        self.recipe = replace(self.recipe, branches=rest)
+        return names
+
+    def fitted(
+        self, spare_work: Callable[[], Task | None] = lambda: None, ended: Callable[[Step], None] = lambda step: None
+    ) -> Recipe:
+        """The recipe with a `fit` on each step that learns. Each step goes to `ended` as it gets its own.
+
+        The longest fits start first. A core that none of them can use takes short tasks from `spare_work`.
+        """
         tasks: list[Task] = []
-        waiting: dict[str, list[Step]] = {}  # by key, since two steps may share one fit
-        self._start_ready(tasks, waiting)
-        for _, filled in self.executor.map(tasks):
-            for step in waiting.pop(filled.name):
-                self._load(step, into_cache("fits", filled))
-            self._start_ready(tasks, waiting)
+        running: dict[Task, list[Step]] = {}  # two steps may share one fit
+        by_key: dict[str, Task] = {}
+        spare: set[Task] = set()
+        seconds, cores = self.missing(), self.executor.cores
+
+        def start_fits() -> None:
+            started = {step.at for steps in running.values() for step in steps}
+            for step, entry in sorted(self._unstarted(started), key=lambda each: -(seconds[each[0].at] or 0)):
+                if by_key.get(entry.key) not in running:
+                    by_key[entry.key] = entry.task(self.executor)
+                    tasks.append(by_key[entry.key])
+                running.setdefault(by_key[entry.key], []).append(step)
+
+        def fill_free_cores() -> None:
+            if any((seconds[steps[0].at] or 0) >= WORTH_A_WORKER_S for steps in running.values()):
+                while len(spare) + sum(each.reserves(cores) for each in running) < cores and (task := spare_work()):
+                    spare.add(task)
+                    tasks.append(task)
+
+        start_fits()
+        fill_free_cores()
+        for task, filled in self.executor.map(tasks):
+            spare.discard(task)
+            if steps := running.pop(task, []):
+                for step in steps:
+                    self._load(step, into_cache("fits", filled))
+                    ended(self.done[step.at])
+                start_fits()
+            fill_free_cores()
+        return self._recipe_with_fits()
+
+    def _recipe_with_fits(self) -> Recipe:
         return replace(self.recipe, branches=tuple(map(self._with_fits, self.recipe.branches)))
 
-    def _start_ready(self, tasks: list[Task], waiting: dict[str, list[Step]]) -> None:
-        """One pass is enough: a step depends only on those above it."""
-        started = {step.at for steps in waiting.values() for step in steps}
+    def _unstarted(self, started: Collection[Place] = ()) -> list[tuple[Step, CacheEntry]]:
+        """The fits that could start now. Cached ones are loaded, in one pass: a step depends only on those above it."""
+        found = []
         for branch in self.recipe.branches:
             for index, step in enumerate(branch.steps):
                 if step.at in self.done or step.at in started or not step.learns:
@@ -139,14 +205,25 @@ class Fitter:
                 fit = self._fit_of(step, replace(branch, steps=branch.steps[:index]))
                 if any(each.learns and not each.fit for each in fit.upstream):
                     continue
-                entry = self._entry(fit)
+                if step.at not in self._entries:
+                    self._entries[step.at] = self._entry(fit)
+                entry = self._entries[step.at]
                 if self.kept and (own := kept_fit(self.kept, entry.key)):
                     self._load(step, own.resolve())
-                elif entry.key not in waiting and entry.is_cached:
+                elif entry.is_cached:
                     self._load(step, entry.folder)
                 else:
-                    tasks += [] if entry.key in waiting else [entry.task(self.executor)]
-                    waiting.setdefault(entry.key, []).append(step)
+                    found.append((step, entry))
+        return found
+
+    def _seconds(self, step: Step, branch: Branch) -> float | None:
+        augmenter, sets = step.build(), self._fit_of(step, Branch(branch.name)).sets
+        sizes = {name: sets.size(each) for name, each in augmenter.image_sets().items()}
+        learnt_from = [record for record in sets.training if record.annotated or not step.detectors]
+        workload = workload_of(learnt_from, len(self.source.classes), self.executor.cores)
+        with blaming(step, self.recipe.document, "estimate its time"):
+            seconds: float | None = augmenter.fit_seconds(replace(workload, image_sets=sizes))
+        return seconds
 
     def _fit_of(self, step: Step, before: Branch) -> Fit:
         wanted = step.build().image_sets().values()

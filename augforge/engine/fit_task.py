@@ -81,11 +81,12 @@ class Fit:
         step, settings = self.step, self.sets.settings
         sets = replace(self.sets, settings=replace(settings, device="cpu" if settings.device == "cpu" else device))
         augmenter = ready(step, settings.classes, sets.settings.device)
-        wanted, title = augmenter.image_sets(), f"Training {dotted(step.at)}"
+        wanted, title = augmenter.image_sets(), f"{self.before.name}: {step.fit_activity}"
         others = "".join(f" and {plural(sets.size(each), f'{name} image')}" for name, each in wanted.items())
         annotated = sum(record.annotated for record in sets.training) if augmenter.reads_labels() else 0
         unannotated = f" ({annotated:,} annotated)" if 0 < annotated < len(sets.training) else ""
-        say(f"{title} on {plural(len(sets.training), 'training image')}{unannotated}{others} (cached for next time).")
+        images = f"{plural(len(sets.training), 'training image')}{unannotated}{others}"
+        say(f"{title}, from {images} (cached for next time).")
 
         def samples(records: list[Record], alpha: bool = False) -> Samples:
             labelled = augmenter.reads_labels()

@@ -20,7 +20,7 @@ from augforge.engine.table import FORMAT_VERSION
 from augforge.errors import UserError
 from augforge.storage import atomic_write, link_or_copy, remove, remove_partials, write_json
 
-REPORT = "report.html"
+REPORT, PREVIEW = "report.html", "preview.png"
 SHARD_NAME = re.compile(r"((frames-)?(train|validation|test)|sources|footage|proposals)-[0-9a-f]{32}\.parquet")
 
 
@@ -85,10 +85,17 @@ class RunFolder:
         path, here = path.resolve(), self.path.resolve()
         return Path(os.path.relpath(path, here)).as_posix() if path.drive == here.drive else str(path)
 
+    def _published_shards(self) -> list[Path]:
+        return [*self.dataset.glob("data/*.parquet"), *self.path.glob("sources/*.parquet")]
+
+    def shard_names(self) -> set[str]:
+        """Of the last dataset, and of an unfinished one."""
+        return {path.name for path in (*self._published_shards(), *self.shards.glob("*.parquet"))}
+
     def adopt_shards(self) -> None:
         """Make the last dataset's files available for reuse, without disturbing it."""
         self.shards.mkdir(exist_ok=True)
-        for path in (*self.dataset.glob("data/*.parquet"), *self.path.glob("sources/*.parquet")):
+        for path in self._published_shards():
             if SHARD_NAME.fullmatch(path.name) and not (self.shards / path.name).exists():
                 link_or_copy(path, self.shards / path.name)
 

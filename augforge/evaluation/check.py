@@ -10,6 +10,7 @@ import numpy as np
 from augforge.engine.run import StoredRun
 from augforge.interfaces.options import Plugin
 from augforge.interfaces.outline import Outline
+from augforge.interfaces.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,10 @@ class Check(Plugin, ABC):
 
     def inputs(self) -> object:
         """JSON that changes when a file outside the run does, if the score depends on one."""
+        return None
+
+    def score_seconds(self, workload: Workload) -> float | None:
+        """About how long `score` takes on `workload.cores`, with nothing cached, for a run's plan."""
         return None
 
     @abstractmethod

@@ -11,6 +11,7 @@ from augforge.batching import Batcher
 from augforge.boxes import Boxes
 from augforge.data.records import Record
 from augforge.interfaces.options import Plugin
+from augforge.interfaces.workload import Workload
 
 BATCH = 16
 
@@ -43,6 +44,14 @@ class Detector(Plugin, ABC):
 
     def gpu_gigabytes(self) -> float | None:
         """About the most GPU memory that it needs, so that trainings can share a GPU. None takes a whole one."""
+        return None
+
+    def fit_seconds(self, workload: Workload) -> float | None:
+        """About how long one `fit` takes on one core, for a run's plan. None is shown as unknown."""
+        return None
+
+    def predict_seconds(self, workload: Workload) -> float | None:
+        """The same for detecting in one image."""
         return None
 
     @abstractmethod

@@ -36,6 +36,11 @@ class ComparisonOptions(Options):
     folds: int | None = Field(default=None, ge=2, le=20)
     """Cross-validate over the train and validation images, rebuilding the recipe within each fold."""
 
+    @property
+    def trainings(self) -> int:
+        """In each fold."""
+        return self.seeds * (1 + len(self.arms or [None]))
+
 
 @dataclass
 class Experiment:

@@ -1,10 +1,11 @@
 """Run a recipe's checks on its finished run."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from augforge.data.links import without_secrets
 from augforge.data.names import safe_names
 from augforge.devices import resolve_device
 from augforge.engine.requirements import requirements_of
@@ -35,35 +36,49 @@ def prepare_checks(recipe: Recipe, outline: Outline) -> dict[str, str]:
     return left_out
 
 
-def run_checks(run: StoredRun, checks: Sequence[Step], left_out: Mapping[str, str]) -> None:
+def is_scored(check: Step, run: StoredRun, executor: Executor) -> bool:
+    """A score from a GPU is not redone merely because the run has moved to a machine without one."""
+    earlier, device = run.checks.get(check.name, {}), executor.requested_device.partition(":")[0]
+    return (
+        "fingerprint" in earlier
+        and earlier["fingerprint"] == _key(check, run)
+        and device in ("auto", earlier["device"])
+    )
+
+
+def _key(check: Step, run: StoredRun) -> str:
+    dataset = [run.manifest["fingerprints"]["dataset"], run.corrections.fingerprint()]
+    # As text the options keep their order, and the first of `arms` is the headline.
+    options = str(check.resolved() | _quick_marks(check))
+    return fingerprint(dataset, options, check.versions(), check.code_digests(), check.build().inputs())
+
+
+def _quick_marks(check: Step) -> dict[str, Any]:
+    return {"quick": True, "quick_changes": check.quick_changes()} if check.quick else {}
+
+
+def run_checks(
+    run: StoredRun, checks: Sequence[Step], left_out: Mapping[str, str], waiting: Callable[[list[str]], None]
+) -> None:
     """Score what is missing or has changed. One failure does not stop the others; it is raised at the end.
 
-    The results of other checks stay, and so does the last score of one that fails.
+    The results of other checks stay, and so does the last score of one that fails. Before each check is scored,
+    `waiting` gets the names of those still to come.
     """
     results, failures, executor = run.checks, [], run.executor
-    dataset = [run.manifest["fingerprints"]["dataset"], run.corrections.fingerprint()]
-    executor.require(partial(requirements_of, [check for check in checks if check.name not in left_out]))
+    wanted = [check for check in checks if check.name not in left_out]
+    executor.require(partial(requirements_of, wanted))
+    pending = [check.name for check in wanted if not is_scored(check, run, executor)]
     for check in checks:
         earlier = {key: value for key, value in results.get(check.name, {}).items() if key != "later_error"}
         scored = "fingerprint" in earlier
-        if check.name in left_out:
+        if check.name not in pending:
             results[check.name] = earlier if scored else {"left_out": left_out[check.name]}
             continue
-        quick = {"quick": True, "quick_changes": check.quick_changes()} if check.quick else {}
-        # As text the options keep their order, and the first of `arms` is the headline.
-        options = str(check.resolved() | quick)
-        key = fingerprint(dataset, options, check.versions(), check.code_digests(), check.build().inputs())
-        # A score from a GPU is not redone merely because the run has moved to a machine without one.
-        if earlier.get("fingerprint") == key and executor.requested_device.partition(":")[0] in (
-            "auto",
-            earlier["device"],
-        ):
-            results[check.name] = earlier
-            continue
+        waiting(pending[pending.index(check.name) :])
+        about = _quick_marks(check) | {"options": check.resolved()[check.name], "fingerprint": _key(check, run)}
         try:
-            results[check.name] = (
-                _score(check, run) | quick | {"options": check.resolved()[check.name], "fingerprint": key}
-            )
+            results[check.name] = without_secrets(_score(check, run) | about)
         except Exception as error:
             cause = str(error) if isinstance(error, AugforgeError) else f"{type(error).__name__}: {error}"
             results[check.name] = earlier | {"later_error": cause} if scored else {"error": cause}

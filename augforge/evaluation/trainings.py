@@ -86,7 +86,7 @@ def train_detectors(executor: Executor, trainings: Sequence[DetectorTraining], t
         cached = len({entry.key for entry in entries}) - len(missing)
         count = plural(len(missing), "training")
         say(f"{title}: {count} on {executor.device}; {cached} cached. Each is kept as it finishes.")
-        fill_cache(executor, missing, title)
+        fill_cache(executor, missing, f"{title}: training detectors")
 
 
 def detect(executor: Executor, wanted: Sequence[tuple[DetectorTraining, Sequence[Record]]]) -> list[list[Boxes]]:

@@ -1,4 +1,4 @@
-"""Thread counts. Nothing outside `execution` sets any."""
+"""Thread counts. Nothing outside `execution` raises any."""
 
 import os
 import re

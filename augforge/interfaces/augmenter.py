@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from augforge.boxes import Boxes
 from augforge.interfaces.draw import Draw
 from augforge.interfaces.options import Plugin
+from augforge.interfaces.workload import Workload
 from augforge.sample import Sample
 
 if TYPE_CHECKING:
@@ -39,6 +40,10 @@ class Augmenter(Plugin):
     def mirrors(self) -> bool:
         """Whether it may mirror objects. Keypoints whose pairs are not known are then refused before any work."""
         return False
+
+    def output_seconds(self, workload: Workload) -> float | None:
+        """About how long it takes for one output, on one core, for a run's plan. None is shown as unknown."""
+        return None
 
 
 class Transform(Augmenter, ABC):

@@ -16,6 +16,7 @@ from augforge.images import encode
 from augforge.interfaces.augmenter import Augmenter
 from augforge.interfaces.options import Options
 from augforge.interfaces.outline import Outline
+from augforge.interfaces.workload import Workload
 from augforge.progress import progress, say
 from augforge.sample import Sample
 from augforge.storage import write_json
@@ -102,9 +103,9 @@ class Training:
         """The run's device, for an augmenter that needs torch only to fit, and so does not set `uses_device`."""
         return resolve_device(self._device)
 
-    def steps(self, total: int, start: int = 0) -> Iterator[int]:
+    def steps(self, total: int, start: int = 0, unit: str = "steps") -> Iterator[int]:
         """Count from `start` to `total`, showing progress, the latest losses and the time left."""
-        with progress(self._title, total - start, "steps", self._losses) as advance:
+        with progress(self._title, total - start, unit, self._losses) as advance:
             for step in range(start, total):
                 yield step
                 advance(1)
@@ -148,6 +149,8 @@ class Trainable(Augmenter, ABC):
     inputs_wanted: ClassVar[int] = 0
     #: Whether the fit holds its samples' names. If so, renaming a file triggers a refit.
     keeps_names: ClassVar[bool] = False
+    #: What its fit does, for the plan and the progress line, such as "cutting out objects".
+    fit_activity: ClassVar[str] = ""
 
     def needs_fit(self) -> bool:
         """False if these options leave nothing to learn. Then neither `fit` nor `load` is called."""
@@ -164,6 +167,10 @@ class Trainable(Augmenter, ABC):
     def fit_processes(self) -> int:
         """How many processes `fit` can keep busy, with `run_isolated`. `training.processes` is how many it gets."""
         return 1
+
+    def fit_seconds(self, workload: Workload) -> float | None:
+        """About how long `fit` takes on one core, for a run's plan. `preview` does not wait for a long one."""
+        return None
 
     def prepare(self, outline: Outline) -> None:
         """Called before any fit starts. Raise OptionError if it cannot learn from this data."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from augforge.cache import cached_folder
+from augforge.data.links import without_secrets
 from augforge.data.records import Record, Source
 from augforge.engine.fit import Fitter
 from augforge.engine.folder import RunFolder, read_manifest
@@ -91,7 +92,7 @@ def _served(branch: Branch, slow: list[str], recipe: Recipe, data_fingerprint: s
     why = f'the branch "{branch.name}" is too slow for a data loader, because of {" and ".join(slow)}'
     manifest = read_manifest(path)
     if not manifest or (manifest["recipe"]["branches"].get(branch.name), manifest["fingerprints"]["data"]) != (
-        branch.resolved(),
+        without_secrets(branch.resolved()),
         data_fingerprint,
     ):
         fault = "was built from another recipe or other data" if manifest else "is not built"

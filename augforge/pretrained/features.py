@@ -1,13 +1,14 @@
 """Feature vectors of pictures, each computed once and kept in the cache."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from augforge.batching import Batcher, prefetch
+from augforge.batching import Batcher, Item, Result, prefetch
 from augforge.code_digest import module_digest
 from augforge.images import decode
 from augforge.pretrained.fid_weights import fid_weights
@@ -64,7 +65,15 @@ class Features:
                 self.store.put(made)
                 return made
 
-            known.update(self.batcher.map(computed, prefetch(_prepared, missing(), GPU_BATCH * (self.device != "cpu"))))
+            if self.device != "cpu":
+                known.update(self.batcher.map(computed, prefetch(_prepared, missing(), GPU_BATCH)))
+            else:
+                jobs = missing()
+                batches = iter(lambda: list(islice(jobs, CPU_BATCH)), [])
+                for made in _on_each_core(
+                    lambda batch: list(self.batcher.map(computed, map(_prepared, batch))), batches
+                ):
+                    known.update(made)
         return np.stack([np.frombuffer(known[key], np.float32) for key in keys])
 
     @cached_property
@@ -93,6 +102,27 @@ class Features:
         with torch.inference_mode():
             features = self._network(torch.stack(list(prepared)).to(self.device, memory_format=torch.channels_last))
         return np.asarray(features.float().cpu().numpy())
+
+
+def _on_each_core(function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+    """`map`, with torch's threads each taking whole items.
+
+    Within one operation they would wait for each other at its end, which stalls them all while one has lost its core.
+    """
+    if not (first := list(islice(items, 1))):  # and torch need not be loaded
+        return
+    import torch
+
+    threads = torch.get_num_threads()
+
+    def alone(item: Item) -> Result:
+        torch.set_num_threads(1)
+        return function(item)
+
+    try:
+        yield from prefetch(alone, chain(first, items), 0 if threads == 1 else 2 * threads, threads)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _prepared(job: tuple[str, bytes, Any]) -> tuple[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from augforge.code_digest import plugin_digest
+from augforge.data.links import without_secrets
 from augforge.data.options import DataOptions
 from augforge.errors import OptionError, Place, UserError, suggest
 from augforge.interfaces.augmenter import Sampler
@@ -101,7 +102,7 @@ class Recipe:
 
     def resolved(self) -> dict[str, Any]:
         """A recipe that makes the same dataset, with the defaults written out."""
-        return {
+        resolved = {
             "seed": self.seed,
             "data": self.data.model_dump(mode="json", exclude_defaults=True),
             "branches": {branch.name: branch.resolved() for branch in self.branches},
@@ -110,6 +111,7 @@ class Recipe:
             "images": self.images.model_dump(),
             "on_error": self.on_error,
         }
+        return dict(without_secrets(resolved))
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -181,9 +183,13 @@ def load_recipe(
         schema.images,
         schema.on_error,
         document,
-        tuple(overrides),
+        without_secrets(tuple(overrides)),
         tuple(plugins),
-        (str(recipe) if file else "recipe.yaml", *(str(word) for flag in flags for word in flag), *["--quick"] * quick),
+        (
+            str(recipe) if file else "recipe.yaml",
+            *(without_secrets(str(word)) for flag in flags for word in flag),
+            *["--quick"] * quick,
+        ),
         quick,
     )
 

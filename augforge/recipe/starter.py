@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from augforge.data.archive import ARCHIVE_SUFFIX
+from augforge.data.links import last_part
 from augforge.data.names import quoted, safe_names
 from augforge.data.options import DataOptions
 from augforge.data.records import Source
@@ -26,7 +27,7 @@ class Starter(NamedTuple):
 
 
 def recipe_name(data: str) -> str:
-    path = Path(data).resolve()
+    path = Path(last_part(data)).resolve()
     name = path.parent.name if path.suffix in (".yaml", ".yml") else ARCHIVE_SUFFIX.sub("", path.name)
     return safe_names([name])[0]
 

@@ -44,6 +44,10 @@ class Step:
     def learns(self) -> bool:
         return issubclass(self.plugin, Trainable) and self.build().needs_fit()
 
+    @property
+    def fit_activity(self) -> str:
+        return str(self.plugin.fit_activity or f"fitting {self.name}")
+
     def with_detectors(self) -> Iterator["Step"]:
         """Itself, and every detector below it."""
         yield self

@@ -21,6 +21,7 @@ from augforge.plugin import (
     Trainable,
     Training,
     Transform,
+    Workload,
     feature_weights,
     nearest_distance,
     thumbnail,
@@ -29,6 +30,7 @@ from augforge.plugin import (
 
 MAX_REAL = 5000
 FEATURE_SIDE = 128  # px; the network sees no more
+FEATURES_S = 0.01  # an image
 
 
 class FilterOptions(Options):
@@ -50,6 +52,7 @@ class Filter(Trainable, Transform):
     uses_device = True
     on_the_fly = False
     inputs_wanted = 256
+    fit_activity = "measuring realism"
     example = {"keep": 0.5}
 
     @cached_property
@@ -60,6 +63,12 @@ class Filter(Trainable, Transform):
         if self.options.crops and not outline.has_boxes:
             raise OptionError("this data has no boxes to crop.", ("crops",))
         feature_weights("mobilenet")
+
+    def output_seconds(self, workload: Workload) -> float:
+        return 2 * FEATURES_S
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return (min(sum(workload.image_sets.values()) or workload.images, MAX_REAL) + self.inputs_wanted) * FEATURES_S
 
     def image_sets(self) -> dict[str, ImageSet]:
         return {"reference": ImageSet(self.options.reference)} if self.options.reference else {}

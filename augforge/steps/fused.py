@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Boxes, Detector, Record, run_isolated
+from augforge.plugin import Boxes, Detector, Record, Workload, run_isolated
 from augforge.steps.dinov2.detector import Dinov2Options
 
 SMALL_SIDE, LARGER_SIDE = 192, 288  # on every device, so that the labels do not depend on it
@@ -45,14 +45,25 @@ class Fused(Detector):
         for member in self.detectors.values():
             member.prepare()
 
+    def fit_seconds(self, workload: Workload) -> float:
+        both = [each.fit_seconds(workload) or 0 for each in (self.detectors["dinov2"], self._small(workload.images))]
+        return float(max(both) if workload.cores >= self.fit_processes else sum(both))
+
+    def predict_seconds(self, workload: Workload) -> float:
+        return float(sum(member.predict_seconds(workload) for member in self.detectors.values()))
+
     def fingerprint(self) -> dict[str, Any]:
         return {**super().fingerprint(), "small": self.detectors["small"].fingerprint()}
 
-    def fit(self, images: Sequence[Record], seed: int, folder: Path) -> None:
-        steps = self.options.detector_steps or int(np.clip(STEPS_AN_IMAGE * len(images), FEWEST_STEPS, MOST_STEPS))
+    def _small(self, images: int) -> Detector:
+        steps = self.options.detector_steps or int(np.clip(STEPS_AN_IMAGE * images, FEWEST_STEPS, MOST_STEPS))
         template = self.detectors["small"]
-        small = type(template)(template.options.model_copy(update={"steps": steps}))
+        small: Detector = type(template)(template.options.model_copy(update={"steps": steps}))
         small.classes, small.device, small.cores = self.classes, self.device, self.cores
+        return small
+
+    def fit(self, images: Sequence[Record], seed: int, folder: Path) -> None:
+        small = self._small(len(images))
         for name in ("dinov2", "small"):
             (folder / name).mkdir()
         fit_dinov2 = partial(self.detectors["dinov2"].fit, images, seed, folder / "dinov2")

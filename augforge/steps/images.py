@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Boxes, Draw, ImageSet, Options, Sample, Sampler, StoredImages, Trainable, Training
+from augforge.plugin import Boxes, Draw, ImageSet, Options, Sample, Sampler, StoredImages, Trainable, Training, Workload
+
+CODEC_S = 0.003  # to decode or encode a megapixel
 
 
 class ImagesOptions(Options):
@@ -23,7 +25,14 @@ class Images(Trainable, Sampler):
 
     Options = ImagesOptions
     keeps_names = True
+    fit_activity = "storing outside images"
     example = {"path": "demo:train", "limit": 20}
+
+    def output_seconds(self, workload: Workload) -> float:
+        return workload.megapixels * CODEC_S
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return sum(workload.image_sets.values()) * workload.megapixels * 2 * CODEC_S
 
     def image_sets(self) -> dict[str, ImageSet]:
         return {"outside": ImageSet(self.options.path, self.options.limit)}

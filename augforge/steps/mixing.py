@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import GREY, Boxes, Draw, Options, Sample, Transform, span
+from augforge.plugin import GREY, Boxes, Draw, Options, Sample, Transform, Workload, span
 
 MOST_STRETCH = 1.25
 CENTRES = 0.4, 0.6
+OTHER_IMAGE_S = 0.005  # to decode and fit in a megapixel
 
 
 class MosaicOptions(Options):
@@ -23,6 +24,9 @@ class Mosaic(Transform):
 
     Options = MosaicOptions
     mixes = True
+
+    def output_seconds(self, workload: Workload) -> float:
+        return 3 * workload.megapixels * OTHER_IMAGE_S
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         parts = [sample, *filter(None, (draw.other_sample(sample) for _ in range(3)))]
@@ -51,6 +55,9 @@ class Mixup(Transform):
 
     Options = MixupOptions
     mixes = True
+
+    def output_seconds(self, workload: Workload) -> float:
+        return workload.megapixels * OTHER_IMAGE_S
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         if not (other := draw.other_sample(sample)):

@@ -1,8 +1,10 @@
 """A sheet of a few outputs of each branch, beside their sources, with boxes drawn."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps, PngImagePlugin
 
@@ -14,12 +16,16 @@ from augforge.engine.pipeline import NO_SOURCE, Output, Pipeline, Settings
 from augforge.engine.plan import settings_for
 from augforge.engine.reviewed_source import NOT_REVIEWED, Reviewed
 from augforge.execution.executor import Executor, Task
+from augforge.execution.speed import slowness
 from augforge.images import decode
+from augforge.progress import rough_time, say
 from augforge.recipe.load import Recipe
 from augforge.recipe.steps import Branch
+from augforge.storage import atomic_write
 from augforge.views.tiles import CAPTION, INK, PAPER, Tiles
 
 TILE, GAP = 300, 8
+LONG_FIT_S = 30  # of the reference core, so that a recipe gives the same sheet on any machine
 SHEET_MARK = "augforge preview"
 
 
@@ -29,16 +35,34 @@ def png_mark() -> PngImagePlugin.PngInfo:
     return info
 
 
+def is_preview(path: Path) -> bool:
+    return path.is_file() and SHEET_MARK.encode() in path.read_bytes()[:200]
+
+
+def save_sheet(sheet: Image.Image, path: Path) -> None:
+    with atomic_write(path) as partial:
+        sheet.save(partial, "PNG", pnginfo=png_mark())
+
+
 def preview_sheet(
-    recipe: Recipe, source: Source, executor: Executor, count: int, reviewed: Reviewed = NOT_REVIEWED
+    recipe: Recipe, source: Source, executor: Executor, count: int, reviewed: Reviewed = NOT_REVIEWED, fit: bool = True
 ) -> Image.Image:
+    """Unless it is to `fit`, it goes without the branches that would wait for a long one."""
+    fitter = Fitter(recipe, source, executor, reviewed=reviewed)
+    slow = {} if fit else {at: each for at, each in fitter.missing().items() if (each or 0) > LONG_FIT_S}
+    if names := fitter.leave_out(slow):
+        wait = rough_time(sum(each or 0 for each in slow.values()) * slowness())
+        say(f"Not shown: {', '.join(names)}. --fit trains first (about {wait} on one core), and a run reuses that.")
+    return sheet_of(fitter, fitter.fitted().branches, count)
+
+
+def sheet_of(fitter: Fitter, shown: Sequence[Branch], count: int) -> Image.Image:
     """One source a row. The outputs are the very ones that `run` would make as its first copies.
 
     The branches that start from the training split share their rows. One with a `source` has its own, below.
     """
-    fitter = Fitter(recipe, source, executor, reviewed=reviewed)
-    recipe, settings = fitter.fitted(), settings_for(recipe, source, fitter.device)
-    starts = fitter.sources.by_branch()
+    recipe, starts = replace(fitter.recipe, branches=tuple(shown)), fitter.sources.by_branch()
+    settings = settings_for(recipe, fitter.source, fitter.device)
     common = [branch for branch in recipe.branches if branch.steps and not branch.source]
     pools = [
         (starts[each.name], [each] if each.steps else [])
@@ -51,7 +75,7 @@ def preview_sheet(
         (sample_of([record for record in pool if record.boxes] or pool, count, recipe.seed), branches)
         for pool, branches in pools
     ]
-    return _with_what_was_learnt(draw_sheet(blocks, settings, executor), recipe)
+    return _with_what_was_learnt(draw_sheet(blocks, settings, fitter.executor), recipe)
 
 
 def draw_sheet(

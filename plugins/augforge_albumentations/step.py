@@ -9,13 +9,14 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Draw, ImageSet, Options, Sample, StoredImages, Trainable, Training, Transform
+from augforge.plugin import Draw, ImageSet, Options, Sample, StoredImages, Trainable, Training, Transform, Workload
 from augforge_albumentations.library import A
 from augforge_albumentations.pending import PendingImage
 from augforge_albumentations.tree import Tree
 
 MIRRORS = (A.HorizontalFlip, A.VerticalFlip, A.Transpose, A.D4)
 REFERENCE_SIDE = 256  # px; only a reference's colours and coarse shading are used
+TRANSFORM_S = 0.003  # a megapixel
 
 
 class AlbumentationsOptions(Options):
@@ -29,6 +30,7 @@ class Albumentations(Trainable, Transform):
     Options = AlbumentationsOptions
     libraries = ("albumentations", "albucore")
     keeps_names = True
+    fit_activity = "storing reference images"
     example = {"transforms": [{"HorizontalFlip": {"p": 0.5}}, {"Affine": {"rotate": [-15, 15], "p": 1}}]}
 
     def __init__(self, options: AlbumentationsOptions) -> None:
@@ -36,6 +38,12 @@ class Albumentations(Trainable, Transform):
         self.tree = Tree(options.transforms)
         referring = (leaf for leaf in self.tree.leaves if leaf.references)
         self.referring = {"reference" + f" #{number}" * (number > 1): leaf for number, leaf in enumerate(referring, 1)}
+
+    def output_seconds(self, workload: Workload) -> float:
+        return len(self.tree.leaves) * workload.megapixels * TRANSFORM_S
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return sum(workload.image_sets.values()) * workload.megapixels * 3 * TRANSFORM_S
 
     def needs_fit(self) -> bool:
         return bool(self.referring)

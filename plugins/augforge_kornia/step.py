@@ -7,9 +7,11 @@ from typing import Any, Literal
 import torch
 from pydantic import Field
 
-from augforge.plugin import Batch, BatchTransform, Draw, Options
+from augforge.plugin import Batch, BatchTransform, Draw, Options, Workload
 from augforge_kornia.catalogue import build
 from augforge_kornia.operation import Operation
+
+TRANSFORM_S = 0.03  # a megapixel
 
 
 class KorniaOptions(Options):
@@ -32,6 +34,9 @@ class Kornia(BatchTransform):
             Operation(*build(item, ("transforms", index)), ellipse=options.rotate_method == "ellipse")
             for index, item in enumerate(options.transforms)
         ]
+
+    def output_seconds(self, workload: Workload) -> float:
+        return len(self.operations) * workload.megapixels * TRANSFORM_S
 
     def check_boxes(self) -> None:
         for operation in self.operations:

@@ -4,12 +4,13 @@ from functools import cached_property
 
 import numpy as np
 
-from augforge.plugin import Draw, Sample, Transform, polygon_of
+from augforge.plugin import Draw, Sample, Transform, Workload, polygon_of
 from augforge_paste.cutting import region_of
 from augforge_paste.masks import MIN_SPAN, clean_mask, inside
 from augforge_paste.sam import Sam, sam_folder
 
 MIN_SIDE = 4  # px; a smaller box holds too few pixels to segment
+MASK_S = 0.3  # an object
 
 
 class Segment(Transform):
@@ -19,6 +20,9 @@ class Segment(Transform):
     uses_device = True
     on_the_fly = False
     adds_fields = ("polygons",)
+
+    def output_seconds(self, workload: Workload) -> float:
+        return workload.objects_an_image * MASK_S
 
     def check_boxes(self) -> None:
         sam_folder()

@@ -18,6 +18,7 @@ from augforge.plugin import (
     Trainable,
     Training,
     Transform,
+    Workload,
     class_indices,
 )
 from augforge_paste import bank, cutting
@@ -32,6 +33,8 @@ from augforge_paste.shapes import shifting, traced
 CUTOUT_TRIES, POSITION_TRIES = 4, 8  # for one object
 POSITION_JITTER = 0.05, 0.3  # of the frame: the standard deviation around a real object, first try to last
 MIN_SIDE = 6  # px
+PASTE_S, MASK_S = 0.0015, {"sam": 0.3, "grabcut": 0.1, "box": 0.002}  # an object
+READ_S = 0.008  # a megapixel
 
 
 class Paste(Trainable, Transform):
@@ -39,6 +42,7 @@ class Paste(Trainable, Transform):
 
     Options = PasteOptions
     keeps_names = True
+    fit_activity = "cutting out objects"
     example = {"masks": "grabcut", "number": [1, 3]}
 
     def image_sets(self) -> dict[str, ImageSet]:
@@ -56,6 +60,14 @@ class Paste(Trainable, Transform):
         if not self._needs_segmenting:
             return None
         return [options.masks, options.bank, options.masks == "sam" and sam_version()]
+
+    def output_seconds(self, workload: Workload) -> float:
+        return (sum(self.options.number) + sum(self.options.patches)) / 2 * PASTE_S
+
+    def fit_seconds(self, workload: Workload) -> float:
+        counts = workload.image_sets.values() if self.options.objects else workload.objects
+        masks = sum(min(count, self.options.bank) for count in counts) if self._needs_segmenting else 0
+        return masks * MASK_S[self.options.masks] + workload.images * workload.megapixels * READ_S
 
     def fit_uses_device(self) -> bool:
         return self._needs_segmenting and self.options.masks == "sam"
@@ -101,7 +113,7 @@ class Paste(Trainable, Transform):
         segmenter = segmenters.get(self.options.masks) or partial(sam_masks, device=training.device)
         faults: Counter[str] = Counter()
         masks = segmenter([each.region for each in found if not each.is_segmented])
-        for _, candidate in zip(training.steps(len(found)), found, strict=True):
+        for _, candidate in zip(training.steps(len(found), unit="objects"), found, strict=True):
             mask, fault = self._mask(candidate, masks)
             if fault:
                 faults[fault] += 1

@@ -13,6 +13,7 @@ from augforge.plugin import (
     Trainable,
     Training,
     Transform,
+    Workload,
     array_text,
     keeps_contrast,
     labelled_regions,
@@ -24,13 +25,22 @@ from augforge_water.light import GRID, WaterMaps, to_linear, to_srgb
 from augforge_water.options import WaterOptions
 from augforge_water.physics import physical_maps
 
+RENDER_S, MEASURE_S = 0.04, 0.03  # a megapixel
+
 
 class Water(Trainable, Transform):
     """Puts a picture under water: of a type, depth and range that you give, or like your own footage."""
 
     Options = WaterOptions
     keeps_names = True
+    fit_activity = "measuring the water's light"
     example = {"type": ["II", "3"], "range": [1, 3]}
+
+    def output_seconds(self, workload: Workload) -> float:
+        return workload.megapixels * RENDER_S
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return sum(workload.image_sets.values()) * workload.megapixels * MEASURE_S
 
     def needs_fit(self) -> bool:
         return bool(self.options.like)
@@ -47,7 +57,8 @@ class Water(Trainable, Transform):
     def fit(self, training: Training) -> dict[str, np.ndarray]:
         frames = training.image_sets["site"]
         found = [
-            (each.name, *measure_frame(each.image)) for each in map(frames.__getitem__, training.steps(len(frames)))
+            (each.name, *measure_frame(each.image))
+            for each in map(frames.__getitem__, training.steps(len(frames), unit="images"))
         ]
         names, backgrounds, statistics = zip(*found, strict=True)
         # Stored fits hold these array names.

@@ -23,7 +23,7 @@ def test_an_edit_to_the_core_outdates_only_what_that_code_makes():
             with Path("edited/augforge", file).open("a") as stream:
                 stream.write("\nEDITED = 1\n")
         said = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=True).stderr
-        return {"fit": "Training branches" in said, "shards": "Reusing" not in said}
+        return {"fit": "cached for next time" in said, "shards": "Reusing" not in said}
 
     assert redone() == {"fit": True, "shards": True}
     unrelated = "cli/building.py", "views/report/page.py", "evaluation/verdict.py", "data/writers/coco.py"
@@ -58,6 +58,6 @@ class Fog(Transform):
 def test_a_fit_that_reads_no_label_outlasts_a_relabelling():
     yolo()
     words = ["run", recipe_file(recipe(LIKE, seed=41)), "--workers", 1]
-    assert "Training branches" in cli(*words).stderr
+    assert "cached for next time" in cli(*words).stderr
     write({"labels/train/0.txt": "1 0.5 0.5 0.3 0.3", "data.yaml": "names: [jar, can]"})
-    assert "Training branches" not in cli(*words).stderr
+    assert "cached for next time" not in cli(*words).stderr

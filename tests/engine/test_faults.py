@@ -175,7 +175,7 @@ def test_truncated_shards_fits_and_unpacked_files_are_made_again(calm):
     truncate("out/dataset/data/train-*", "out/sources/*", "out/fits/*/state.*")
     truncate("cache/fits/*/state.*", "cache/archives/*/images/train/*")
     result, said = rerun()
-    assert result == calm and "Training branches" in said and "Reusing 4 of 6" in said
+    assert result == calm and "cached for next time" in said and "Reusing 4 of 6" in said
 
 
 def test_files_with_zeroed_bytes_in_the_middle_are_made_again(calm):
@@ -191,7 +191,7 @@ def test_files_with_zeroed_bytes_in_the_middle_are_made_again(calm):
             file.seek(len(file.read()) // (6 if "sources" in pattern else 2))
             file.write(bytes(24))
     result, said = rerun()
-    assert result == calm and "Training branches" in said and "Reusing 4 of 6" in said
+    assert result == calm and "cached for next time" in said and "Reusing 4 of 6" in said
 
 
 def test_a_disk_that_is_full_at_first_use_leaves_a_cache_that_can_be_cleared(calm):
@@ -218,7 +218,7 @@ def test_two_runs_share_one_cold_cache(calm):
     with start("a") as first, start("b") as second:
         said = first.stderr.read() + second.stderr.read()
     assert made("a") == made("b") == calm
-    assert said.count("Training branches") == 1
+    assert said.count("cached for next time") == 1
 
 
 def test_cache_shows_and_clears_only_what_augforge_made(calm):
@@ -230,7 +230,7 @@ def test_cache_shows_and_clears_only_what_augforge_made(calm):
     assert cli_json("cache")["bytes"].keys() == held.keys() - {"fits"}
     assert "weights is left alone" in cli("cache", "--clear").stderr
     assert snapshot("cache") == mine
-    assert "Training branches" not in rerun()[1]
+    assert "cached for next time" not in rerun()[1]
 
 
 def test_cache_clears_what_may_hold_a_users_work_only_by_name(monkeypatch):

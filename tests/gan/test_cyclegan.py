@@ -167,7 +167,7 @@ def test_a_missing_target_is_named_before_any_fit(capsys):
     yolo()
     with pytest.raises(augforge.UserError, match=r"steps\[1\]\.cyclegan: .*nowhere"):
         augforge.run(recipe({"cyclegan": TINY}, {"cyclegan": {"target": "./nowhere"}}))
-    assert "Training branches" not in capsys.readouterr().err
+    assert "cached for next time" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("crops", [False, True])

@@ -137,7 +137,7 @@ def test_a_request_that_cannot_be_met_is_refused_before_training(options, messag
     yolo()
     with pytest.raises(augforge.UserError, match=message):
         made(**options)
-    assert "Training branches" not in capsys.readouterr().err
+    assert "cached for next time" not in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def test_like_takes_the_spread_of_colours_and_the_light_of_the_footage():
 
 def test_without_like_nothing_is_fitted():
     yolo()
-    assert "Training branches" not in cli("run", recipe_file(recipe("water")), "--workers", 1).stderr
+    assert "cached for next time" not in cli("run", recipe_file(recipe("water")), "--workers", 1).stderr
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from augforge.plugin import (
     Record,
     StoredRun,
     UserError,
+    Workload,
     background_crops,
     check_comparison_options,
     crop_pixels,
@@ -47,6 +48,7 @@ from augforge.plugin import (
 BACKGROUND = "(background)"
 BUDGETS = {"probe": (600, 128), "cnn": (800, 32), "cnn-augmented": (800, 32)}  # steps, batch
 CNN_GIGABYTES = 2
+FEATURES_S, STEP_S = 0.006, {"probe": 0.001, "cnn": 0.15, "cnn-augmented": 0.17}
 
 Cutter = Callable[[Sequence[Record]], list[Crop]]
 
@@ -76,6 +78,15 @@ class Classifier(Check):
         check_comparison_options(self.options, outline)
         if self.options.model == "probe":
             feature_weights("mobilenet")
+
+    def score_seconds(self, workload: Workload) -> float | None:
+        options = self.options
+        if options.folds:  # each builds the recipe again
+            return None
+        crops = workload.rows * (max(workload.objects_an_image, 1) + (len(workload.objects) == 1))
+        training = (options.steps or BUDGETS[options.model][0]) * STEP_S[options.model]
+        inputs = crops * FEATURES_S / workload.cores if options.model == "probe" else 0
+        return workload.reading_seconds + inputs + workload.side_by_side(options.trainings, training)
 
     def score(self, run: StoredRun, device: str) -> dict[str, Any]:
         classes, cut = _examples(run)
@@ -161,7 +172,7 @@ class Classifier(Check):
             _write_inputs(inputs, [crop for _, crop in rows.values()], model, device)
             cached = len({entry.key for entry in wanted}) - len(missing)
             say(f"classifier: {plural(len(missing), 'training')} of {plural(steps, 'step')}; {cached} cached.")
-            fill_cache(executor, missing, "classifier")
+            fill_cache(executor, missing, "classifier: training")
         return {
             arm: [
                 np.concatenate([np.load(each.folder / RESULT_FILE)["predicted"] for each in folds]) for folds in seeds

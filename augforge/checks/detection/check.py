@@ -24,6 +24,7 @@ from augforge.plugin import (
     Record,
     StoredRun,
     UserError,
+    Workload,
     assign,
     check_comparison_options,
     class_indices,
@@ -72,6 +73,15 @@ class Detection(Check):
         check_comparison_options(self.options, outline)
         class_indices(self.options.classes or (), outline.classes)
         self.detector.prepare()
+
+    def score_seconds(self, workload: Workload) -> float | None:
+        fit, predict = self.detector.fit_seconds(workload), self.detector.predict_seconds(workload)
+        if fit is None or predict is None or self.options.folds:  # each fold builds the recipe again
+            return None
+        scored = workload.held_out.get(self.options.split, 0) * predict
+        still_found = sum(min(rows, self.options.still_found) for rows in workload.branches.values()) * 2 * predict
+        trainings = workload.side_by_side(self.options.trainings, fit + scored)
+        return workload.reading_seconds + trainings + still_found / workload.cores
 
     def inputs(self) -> object:
         return self.detector.fingerprint()

@@ -8,9 +8,21 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Boxes, Detector, MissingExtra, OptionError, Options, Record, digest, hub_weights, version_of
+from augforge.plugin import (
+    Boxes,
+    Detector,
+    MissingExtra,
+    OptionError,
+    Options,
+    Record,
+    Workload,
+    digest,
+    hub_weights,
+    version_of,
+)
 
 FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+FORWARD_S = 1.5  # a megapixel, for DETR
 
 
 class TransformersOptions(Options):
@@ -51,6 +63,12 @@ class Transformers(Detector):
             raise MissingExtra("transformers")
         if missing := [file for file in FILES if not (self.pretrained() / file).is_file()]:
             raise OptionError(f"the folder has no {' or '.join(missing)}.", ("model",))
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return 3 * self.options.steps * self.options.batch * self.predict_seconds(workload)  # with the backward pass
+
+    def predict_seconds(self, workload: Workload) -> float:
+        return self.options.size**2 / 1e6 * FORWARD_S
 
     def fingerprint(self) -> dict[str, Any]:
         content = digest(b"".join((self.pretrained() / file).read_bytes() for file in FILES))

@@ -20,6 +20,7 @@ from augforge.plugin import (
     Source,
     StoredRun,
     UserError,
+    Workload,
     dataset_of,
     feature_weights,
     near_any,
@@ -28,6 +29,8 @@ from augforge.plugin import (
     require_held_out,
     say,
 )
+
+INCEPTION_S, DINOV2_S, MOBILENET_S = 0.1, 0.15, 0.006  # an image
 
 
 class FidOptions(Options):
@@ -83,6 +86,14 @@ class Fid(Check):
             require_held_out(outline, self.options.split, "name real images with `reference:`")
         for name in self.networks:
             feature_weights(name)
+
+    def score_seconds(self, workload: Workload) -> float:
+        options, branches = self.options, workload.branches.values()
+        real = len(self.reference.records()) if self.reference else workload.held_out.get(options.split, 0)
+        compared = (len(branches) + 2) * min(options.n, real // 2, *branches) * (1 + options.crops)
+        placed = workload.rows + options.crops * sum(workload.objects)
+        features = compared * (INCEPTION_S + options.dinov2 * DINOV2_S) + placed * MOBILENET_S
+        return workload.reading_seconds + features / workload.cores
 
     def inputs(self) -> object:
         return self.reference and self.reference.fingerprint()

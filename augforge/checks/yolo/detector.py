@@ -10,11 +10,23 @@ import numpy as np
 from augforge.checks.yolo.environment import configure, require_ultralytics, ultralytics_version
 from augforge.checks.yolo.options import CPU_BUDGET, DEFAULT_MODEL, GPU_BUDGET, TrainConfig, UltralyticsOptions
 from augforge.checks.yolo.sizing import size_and_batch
-from augforge.plugin import MOBILENET, Boxes, Detector, OptionError, Record, digest, hub_weights, run_isolated, say
+from augforge.plugin import (
+    MOBILENET,
+    Boxes,
+    Detector,
+    OptionError,
+    Record,
+    Workload,
+    digest,
+    hub_weights,
+    run_isolated,
+    say,
+)
 
 WEIGHTS_FILE = "model.safetensors"
 # A generous allowance for the default model: CUDA's own context, and activations for each pixel of a batch.
 GIGABYTES_FIXED, GIGABYTES_A_PIXEL = 2, 2e-6
+STEP_S, PREDICT_S = 0.21, 0.01  # at the default size
 
 
 class Ultralytics(Detector):
@@ -69,6 +81,12 @@ class Ultralytics(Detector):
         model = {"model": path.name} | ({"model_digest": digest(path.read_bytes())} if path.is_absolute() else {})
         settings = {key: getattr(config, key) for key in ("size", "batch", "steps", "lr", "online_augmentation")}
         return model | settings | {"ultralytics": ultralytics_version()}
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return self.config.steps * STEP_S
+
+    def predict_seconds(self, workload: Workload) -> float:
+        return PREDICT_S
 
     def gpu_gigabytes(self) -> float | None:
         config = self.config

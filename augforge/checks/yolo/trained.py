@@ -11,10 +11,11 @@ from pydantic import Field
 
 from augforge.checks.yolo.detector import why_unusable
 from augforge.checks.yolo.environment import configure, require_ultralytics, ultralytics_version
-from augforge.plugin import Boxes, Detector, OptionError, Options, Record, digest, run_isolated
+from augforge.plugin import Boxes, Detector, OptionError, Options, Record, Workload, digest, run_isolated
 
 WEIGHTS_FILE = "model.pt"
 ULTRALYTICS_SIZE = 640
+PREDICT_S = 0.1  # for a small model at that size
 
 
 class TrainedOptions(Options):
@@ -44,6 +45,12 @@ class Trained(Detector):
             raise OptionError(f'no .pt file "{self.options.weights}".', ("weights",))
         if fault := run_isolated(partial(why_unusable, str(self.weights))):
             raise OptionError(f"Ultralytics cannot use it: {fault}", ("weights",))
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return 0
+
+    def predict_seconds(self, workload: Workload) -> float:
+        return PREDICT_S
 
     def fingerprint(self) -> dict[str, Any]:
         content = digest(self.weights.read_bytes())

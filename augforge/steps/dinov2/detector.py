@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Boxes, Detector, OptionError, Options, Record, hub_weights
+from augforge.plugin import Boxes, Detector, OptionError, Options, Record, Workload, hub_weights
 
 if TYPE_CHECKING:
     from augforge.steps.dinov2.backbone import Backbone
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 REPOSITORY = "timm/vit_small_patch14_dinov2.lvd142m"
 WEIGHTS_FILE = "heads.safetensors"
+FEATURES_S, STEP_S, PREDICT_S = 40, 0.2, 1  # the features are a share of those that the folds have in common
 
 
 class Dinov2Options(Options):
@@ -38,6 +39,12 @@ class Dinov2(Detector):
 
     def prepare(self) -> None:
         hub_weights(REPOSITORY)
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return FEATURES_S + self.options.steps * STEP_S
+
+    def predict_seconds(self, workload: Workload) -> float:
+        return PREDICT_S
 
     @cached_property
     def backbone(self) -> "Backbone":

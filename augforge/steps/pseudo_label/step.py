@@ -1,5 +1,6 @@
 """The step: it fits the teacher, sets its thresholds and labels frames."""
 
+import math
 import tempfile
 from collections.abc import Mapping, Sequence
 from itertools import chain, compress, cycle
@@ -24,6 +25,7 @@ from augforge.plugin import (
     Trainable,
     Training,
     Transform,
+    Workload,
     decode,
     detector_identity,
     digest,
@@ -76,6 +78,7 @@ class PseudoLabel(Trainable, Transform):
     isolated = True
     keeps_names = True  # they say which tiles are of one frame
     adds_fields = ("scores",)
+    fit_activity = "training the teacher"
     example = {"teacher": "dinov2"}
 
     def detector_options(self) -> dict[str, Any]:
@@ -100,6 +103,16 @@ class PseudoLabel(Trainable, Transform):
 
     def fit_processes(self) -> int:
         return self.teacher.fit_processes
+
+    def output_seconds(self, workload: Workload) -> float | None:
+        return self.teacher.predict_seconds(workload)
+
+    def fit_seconds(self, workload: Workload) -> float | None:
+        fit, predict = self.teacher.fit_seconds(workload), self.teacher.predict_seconds(workload)
+        if fit is None or predict is None:
+            return None
+        folds = 0 if self.options.confidence else min(FOLDS, math.ceil(FOLDS * MOST_SCORED_A_FOLD / workload.images))
+        return (1 + folds) * fit + bool(folds) * min(workload.images, MOST_SCORED_A_FOLD) * predict
 
     def fit_options(self) -> Any:
         return [self.teacher.plugin_name, self.teacher.fingerprint(), self.options.confidence is None]

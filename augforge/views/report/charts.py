@@ -12,7 +12,7 @@ import numpy as np
 
 from augforge.images import decode
 from augforge.interfaces.training import LOSSES_FILE
-from augforge.views.report.gallery import Gallery
+from augforge.views.report.gallery import Pictures
 
 CURVE_POINTS = 200
 MAX_CURVES, MAX_PICTURES = 8, 6
@@ -60,7 +60,7 @@ def verdict_charts(result: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def fit_charts(history: Path, gallery: Gallery) -> dict[str, Any]:
+def fit_charts(history: Path, gallery: Pictures) -> dict[str, Any]:
     """A trainable step's loss curves, and some of its pictures from first to last."""
     series: dict[str, dict[int, float]] = defaultdict(dict)
     for line in (history / LOSSES_FILE).read_bytes().splitlines() if (history / LOSSES_FILE).is_file() else ():

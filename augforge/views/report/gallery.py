@@ -23,9 +23,9 @@ MAX_BOXES = 150
 BOX_BYTES = 120
 
 
-class Gallery:
-    def __init__(self, run: StoredRun) -> None:
-        self.run, self.left = run, BUDGET_BYTES
+class Pictures:
+    def __init__(self) -> None:
+        self.left = BUDGET_BYTES
 
     def address(self, image: np.ndarray, side: int = SIDE) -> str | None:
         """A data URL, or None once the budget is spent."""
@@ -34,6 +34,12 @@ class Gallery:
         data = base64.b64encode(encode(cv2.resize(image, size, interpolation=cv2.INTER_AREA), False, 80))
         self.left -= len(data)
         return f"data:image/jpeg;base64,{data.decode()}" if self.left > 0 else None
+
+
+class Gallery(Pictures):
+    def __init__(self, run: StoredRun) -> None:
+        super().__init__()
+        self.run = run
 
     def of_branches(self, counts: Mapping[str, ClassCounts], values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         """For each branch with steps: some outputs drawn at random, and its worst, beside their sources."""

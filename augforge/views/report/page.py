@@ -4,10 +4,12 @@ import html
 import json
 import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from augforge.data.footage import describe_left_out
 from augforge.engine.card import MARK
@@ -18,20 +20,23 @@ from augforge.engine.run import StoredRun
 from augforge.errors import plural
 from augforge.evaluation.check import Table, plain_values
 from augforge.evaluation.results import QUICK_VERDICT
+from augforge.evaluation.run_plan import RunPlan
 from augforge.recipe.document import as_yaml
 from augforge.recipe.steps import Step
 from augforge.storage import atomic_write
 from augforge.views.colours import class_colour
 from augforge.views.report.charts import fit_charts, verdict_charts
-from augforge.views.report.gallery import Gallery
+from augforge.views.report.gallery import Gallery, Pictures
 from augforge.views.report.survey import SIDES, ClassCounts, survey
 from augforge.views.report.tables import arm_tables, fit_tables, skipped_sources
 
 MAX_ROWS = 60  # of any table
 MAX_TEXT = 20_000
+SHEET_SIDE = 1600
 
 
-def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
+def write_report(run: StoredRun, checks: Sequence[Step], pending: Sequence[str] = ()) -> None:
+    """`pending` names the checks that are still to be scored."""
     run = run.as_exported()
     manifest, results, gallery = run.manifest, run.checks, Gallery(run)
     scored = {name: each for name, each in results.items() if "fingerprint" in each}
@@ -48,6 +53,7 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
     page = _render(
         "page.html",
         manifest=manifest,
+        pending=pending,
         quick_dataset=QUICK_DATASET if run.quick else "",
         quick_checks=[name for name, each in scored.items() if each.get("quick")],
         quick_changes=manifest.get("quick_changes", {})
@@ -74,7 +80,22 @@ def write_report(run: StoredRun, checks: Sequence[Step]) -> None:
         recipe=as_yaml(recipe)[:MAX_TEXT],
         command=shlex.join(["augforge", "run", *manifest["arguments"], *changes]),
     )
-    with atomic_write(run.path / REPORT) as partial:
+    write_page(run.path / REPORT, page)
+
+
+def started_page(plan: RunPlan, sheet: Image.Image | None, fits: Mapping[str, Path], stopped: bool) -> str:
+    """The report of a run that has no dataset yet. `fits` are the folders of those that have ended."""
+    gallery = Pictures()
+    picture = gallery.address(np.asarray(sheet), SHEET_SIDE) if sheet else None
+    charts: dict[str, dict[str, Any]] = {
+        step: fit_charts(folder / HISTORY, gallery) | {"tables": {}} for step, folder in fits.items()
+    }
+    shown = {step: fit for step, fit in charts.items() if any(fit.values())}
+    return _render("started.html", plan=plan, sheet=picture, fits=shown, stopped=stopped)
+
+
+def write_page(path: Path, page: str) -> None:
+    with atomic_write(path) as partial:
         partial.write_bytes(page.encode(errors="backslashreplace"))
 
 
@@ -82,7 +103,9 @@ def comparison_page(name: str, result: dict[str, Any]) -> str:
     """The verdict's part of a report, for predictions that have no run."""
     verdicts = {name: result | verdict_charts(result)}
     tables = arm_tables(verdicts)
-    return _render("comparison.html", name=name, verdicts=verdicts, unfinished={}, arm_tables=tables, class_tables={})
+    return _render(
+        "comparison.html", name=name, verdicts=verdicts, unfinished={}, pending=(), arm_tables=tables, class_tables={}
+    )
 
 
 def inline(page: str) -> str:

@@ -16,6 +16,7 @@ from augforge.plugin import (
     Training,
     Transform,
     UserError,
+    Workload,
     labelled_regions,
     survival_score,
 )
@@ -33,6 +34,7 @@ from augforge_gan.state import load_network, load_settings, pack_state
 from augforge_gan.trainer import train_gan
 
 ROUTES = {"forward": DIRECTIONS[:1], "reverse": DIRECTIONS[1:], "round-trip": DIRECTIONS}
+STEP_S, OUTPUT_S = 0.26, 0.05
 
 
 class CycleGan(Trainable, Transform):
@@ -42,7 +44,14 @@ class CycleGan(Trainable, Transform):
     libraries = ("torch", "timm")
     uses_device = True
     on_the_fly = False
+    fit_activity = "training CycleGAN"
     example = {"target": {"look": "murky"}, "size": 64, "patch": 32, "width": 8, "train": {"steps": 20}}
+
+    def output_seconds(self, workload: Workload) -> float:
+        return OUTPUT_S
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return self.options.train.total(workload.images) * STEP_S
 
     def earlier_fit(self) -> str | None:
         return self.options.weights

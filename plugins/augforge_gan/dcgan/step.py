@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from augforge.plugin import Draw, OptionError, Outline, Sample, Sampler, Trainable, Training, suggest
+from augforge.plugin import Draw, OptionError, Outline, Sample, Sampler, Trainable, Training, Workload, suggest
 from augforge_gan.dcgan.networks import LATENT, Generator
 from augforge_gan.dcgan.options import DcganOptions
 from augforge_gan.dcgan.trainer import DcganTrainer
@@ -17,6 +17,8 @@ from augforge_gan.looks import best_matches
 from augforge_gan.state import load_network, load_settings, pack_state
 from augforge_gan.trainer import normal, train_gan
 
+STEP_S, OUTPUT_S = 0.12, 0.002
+
 
 class Dcgan(Trainable, Sampler):
     """Learns the training frames or their objects, and makes new ones of a chosen class and look."""
@@ -25,7 +27,14 @@ class Dcgan(Trainable, Sampler):
     libraries = ("torch", "timm")
     uses_device = True
     on_the_fly = False
+    fit_activity = "training DCGAN"
     example = {"size": 32, "width": 8, "train": {"steps": 60}}
+
+    def output_seconds(self, workload: Workload) -> float:
+        return OUTPUT_S
+
+    def fit_seconds(self, workload: Workload) -> float:
+        return self.options.train.total(workload.images) * STEP_S
 
     def earlier_fit(self) -> str | None:
         return self.options.weights
