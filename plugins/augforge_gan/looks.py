@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
 import numpy as np
-import torch
 from pydantic import BeforeValidator
-from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
+
+from augforge.plugin import Sample
+from augforge_gan.images import to_tensor
 
 Word = Literal["bright", "dark", "clear", "murky", "green", "blue", "brown"]
 
@@ -18,13 +19,16 @@ def listed(value: Any) -> Any:
 Words = Annotated[list[Word], BeforeValidator(listed, json_schema_input_type=list[Word] | Word)]
 
 
-def measure_looks(images: torch.Tensor) -> torch.Tensor:
+def looks_of(samples: Sequence[Sample]) -> np.ndarray:
     """(N, 4): mean red, green and blue, and the log of local contrast."""
-    small = adaptive_avg_pool2d(images.float(), 32)
+    import torch
+    from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
+
+    small = torch.cat([adaptive_avg_pool2d(to_tensor(each.image[None]), 32) for each in samples])
     light = small.mean(1, keepdim=True) + 1
     detail = light - avg_pool2d(light, 7, 1, 3, count_include_pad=False)
     contrast = (detail.square().mean((1, 2, 3)) + 1e-6).sqrt() / (light.mean((1, 2, 3)) + 0.2)
-    return torch.column_stack([small.mean((2, 3)), contrast.log()])
+    return torch.column_stack([small.mean((2, 3)), contrast.log()]).numpy()
 
 
 def best_matches(words: Sequence[Word], looks: np.ndarray, share: float) -> np.ndarray:

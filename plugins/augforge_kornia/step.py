@@ -1,15 +1,12 @@
-"""The `kornia` step."""
+"""The `kornia` step. It imports torch only when it works, so that `plugins` and `schema` are quick."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal
 
-import torch
 from pydantic import Field
 
 from augforge.plugin import Batch, BatchTransform, Draw, Options, Workload
-from augforge_kornia.catalogue import build
-from augforge_kornia.operation import Operation
 
 TRANSFORM_S = 0.03  # a megapixel
 
@@ -29,6 +26,9 @@ class Kornia(BatchTransform):
     example = {"transforms": [{"RandomRotation": {"degrees": 15}}, {"RandomGaussianNoise": {"std": 0.02}}]}
 
     def __init__(self, options: KorniaOptions) -> None:
+        from augforge_kornia.catalogue import build
+        from augforge_kornia.operation import Operation
+
         super().__init__(options)
         self.operations = [
             Operation(*build(item, ("transforms", index)), ellipse=options.rotate_method == "ellipse")
@@ -46,6 +46,8 @@ class Kornia(BatchTransform):
         return any(each.chance and each.name.endswith("Flip") for each in self.operations)
 
     def apply(self, batch: Batch, draws: Sequence[Draw]) -> Batch:
+        import torch
+
         images, boxes = list(batch.images), list(batch.boxes)
         device = images[0].device
         # Kornia draws from torch's global generator, so it is seeded for each image and then put back.

@@ -14,10 +14,10 @@ from torch import nn
 from torch.nn.functional import avg_pool2d, interpolate, leaky_relu
 
 from augforge_gan.cyclegan.colour_stats import COLOUR_PLANES, recolour, whiten, with_colour_planes
+from augforge_gan.cyclegan.options import DIRECTIONS
 from augforge_gan.feature_discriminator import FeatureDiscriminator
 from augforge_gan.trainer import normal
 
-DIRECTIONS = ("to_target", "to_source")
 NOISE_CHANNELS = 4
 
 

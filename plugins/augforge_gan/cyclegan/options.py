@@ -8,6 +8,8 @@ from augforge.plugin import Options
 from augforge_gan.looks import Words
 from augforge_gan.options import GanOptions, TrainConfig
 
+DIRECTIONS = ("to_target", "to_source")
+
 
 class Target(Options):
     path: str | None = None

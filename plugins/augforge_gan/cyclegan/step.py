@@ -1,10 +1,9 @@
-"""The `cyclegan` step."""
+"""The `cyclegan` step. It imports torch only when it works, so that `plugins` and `schema` are quick."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
 from augforge.plugin import (
     Draw,
@@ -20,18 +19,11 @@ from augforge.plugin import (
     labelled_regions,
     survival_score,
 )
-from augforge_gan.cyclegan.colour_stats import colour_stats_of
-from augforge_gan.cyclegan.domain import Domain
-from augforge_gan.cyclegan.networks import DIRECTIONS, generators
-from augforge_gan.cyclegan.options import CycleGanOptions
+from augforge_gan.cyclegan.options import DIRECTIONS, CycleGanOptions
 from augforge_gan.cyclegan.restore import restore_object
 from augforge_gan.cyclegan.scale import to_network_size, to_source_size
-from augforge_gan.cyclegan.trainer import CycleGanTrainer
-from augforge_gan.feature_discriminator import backbone_weights
 from augforge_gan.images import collect_within_memory, object_crop, to_pixels, to_tensor, usable_objects
-from augforge_gan.looks import best_matches, measure_looks
-from augforge_gan.state import load_network, load_settings, pack_state
-from augforge_gan.trainer import train_gan
+from augforge_gan.looks import best_matches, looks_of
 
 ROUTES = {"forward": DIRECTIONS[:1], "reverse": DIRECTIONS[1:], "round-trip": DIRECTIONS}
 STEP_S, OUTPUT_S = 0.26, 0.05
@@ -68,12 +60,19 @@ class CycleGan(Trainable, Transform):
         )
 
     def prepare(self, outline: Outline) -> None:
+        from augforge_gan.feature_discriminator import backbone_weights
+
         if self.options.crops and not outline.has_boxes:
             raise OptionError("this data has no boxes to crop.", ("crops",))
         if self.options.preset == "small" and not self.options.weights:
             backbone_weights()
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
+        from augforge_gan.cyclegan.domain import Domain
+        from augforge_gan.cyclegan.trainer import CycleGanTrainer
+        from augforge_gan.state import pack_state
+        from augforge_gan.trainer import train_gan
+
         options = self.options
         domains = self._domains(training)
         if not all(domains):
@@ -93,7 +92,7 @@ class CycleGan(Trainable, Transform):
         pool = source if target_set is None else self._training_images(target_set, False, training.seed)
         if not pool or not (words := self.options.target.look or (["murky"] if target_set is None else [])):
             return source, pool
-        looks = torch.cat([measure_looks(to_tensor(each.image[None])) for each in pool]).numpy()
+        looks = looks_of(pool)
         target = [pool[index] for index in best_matches(words, looks, self.options.target.share)]
         taken = set(target)
         return [each for each in source if each not in taken], target
@@ -106,6 +105,11 @@ class CycleGan(Trainable, Transform):
         return collect_within_memory(samples, cut, seed)
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
+        import torch
+
+        from augforge_gan.cyclegan.networks import generators
+        from augforge_gan.state import load_network, load_settings
+
         self.settings = load_settings(state)
         self.generators = load_network(state, lambda: generators(self.settings), self.device)
         self.colour_stats = {name: torch.tensor(state[name], device=self.device) for name in DIRECTIONS}
@@ -130,8 +134,11 @@ class CycleGan(Trainable, Transform):
             draw.reject("an object did not survive the translation", "Set or raise `restore`.")
         return sample.with_image(image)
 
-    @torch.no_grad()
     def _translate(self, image: np.ndarray, draw: Draw) -> np.ndarray:
+        import torch
+
+        from augforge_gan.cyclegan.colour_stats import colour_stats_of
+
         images, own = (
             to_tensor(image[None], self.device),
             torch.tensor(colour_stats_of(image)[None], device=self.device),
@@ -141,5 +148,6 @@ class CycleGan(Trainable, Transform):
             target_stats = (
                 own if leg else self.colour_stats[name][None, draw.rng.integers(len(self.colour_stats[name]))]
             )
-            images, own_stats = self.generators[name](images, own_stats, target_stats, draw.rng), target_stats
+            with torch.no_grad():
+                images, own_stats = self.generators[name](images, own_stats, target_stats, draw.rng), target_stats
         return to_pixels(images)[0]

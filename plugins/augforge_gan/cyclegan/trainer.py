@@ -7,8 +7,8 @@ import torch
 from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, l1_loss
 
 from augforge_gan.cyclegan.domain import Domain, Patches
-from augforge_gan.cyclegan.networks import DIRECTIONS, discriminators, generators
-from augforge_gan.cyclegan.options import CycleGanOptions
+from augforge_gan.cyclegan.networks import discriminators, generators
+from augforge_gan.cyclegan.options import DIRECTIONS, CycleGanOptions
 from augforge_gan.images import grid, to_pixels
 from augforge_gan.trainer import Trainer
 

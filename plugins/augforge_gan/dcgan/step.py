@@ -1,21 +1,17 @@
-"""The `dcgan` step."""
+"""The `dcgan` step. It imports torch only when it works, so that `plugins` and `schema` are quick."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
 from augforge.plugin import Draw, OptionError, Outline, Sample, Sampler, Trainable, Training, Workload, suggest
-from augforge_gan.dcgan.networks import LATENT, Generator
 from augforge_gan.dcgan.options import DcganOptions
-from augforge_gan.dcgan.trainer import DcganTrainer
-from augforge_gan.dcgan.training_set import NO_CLASS, Conditions, training_set
-from augforge_gan.feature_discriminator import backbone_weights
 from augforge_gan.images import to_pixels
 from augforge_gan.looks import best_matches
-from augforge_gan.state import load_network, load_settings, pack_state
-from augforge_gan.trainer import normal, train_gan
+
+if TYPE_CHECKING:
+    from augforge_gan.dcgan.training_set import Conditions
 
 STEP_S, OUTPUT_S = 0.12, 0.002
 
@@ -46,6 +42,8 @@ class Dcgan(Trainable, Sampler):
         return self.options.crops or "class" in self.options.condition
 
     def prepare(self, outline: Outline) -> None:
+        from augforge_gan.feature_discriminator import backbone_weights
+
         for name in self.options.classes:
             if name not in outline.classes:
                 raise OptionError(f'the data has no class "{name}".{suggest(name, outline.classes)}', ("classes",))
@@ -62,6 +60,11 @@ class Dcgan(Trainable, Sampler):
                 raise OptionError(f"that needs a fit with `condition: [{kind}]`.", (option,))
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
+        from augforge_gan.dcgan.trainer import DcganTrainer
+        from augforge_gan.dcgan.training_set import Conditions, training_set
+        from augforge_gan.state import pack_state
+        from augforge_gan.trainer import train_gan
+
         options = self.options
         images, labels, looks, labels_describe_images = training_set(
             training.samples, options.size, options.crops, training.seed
@@ -77,6 +80,10 @@ class Dcgan(Trainable, Sampler):
         return pack_state(settings, trainer.final_generator(), labels=labels, looks=looks)
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
+        from augforge_gan.dcgan.networks import Generator
+        from augforge_gan.dcgan.training_set import NO_CLASS, Conditions
+        from augforge_gan.state import load_network, load_settings
+
         self.settings = settings = load_settings(state)
         self._check_request(settings["condition"])
         self.conditions = Conditions(state["labels"], state["looks"], settings["condition"])
@@ -87,7 +94,7 @@ class Dcgan(Trainable, Sampler):
         shape = settings["size"], settings["width"], self.conditions.vectors(np.arange(1)).shape[1]
         self.generator = load_network(state, lambda: Generator(*shape), self.device)
 
-    def _pools(self, conditions: Conditions, names: Sequence[str]) -> list[np.ndarray]:
+    def _pools(self, conditions: "Conditions", names: Sequence[str]) -> list[np.ndarray]:
         """For each class that was asked for, the training images whose conditions it may sample with."""
         pools = []
         for name in self.options.classes:
@@ -101,17 +108,24 @@ class Dcgan(Trainable, Sampler):
         words = self.options.look
         return [pool[best_matches(words, conditions.looks[pool], 1 / 3)] for pool in pools] if words else pools
 
-    @torch.no_grad()
     def sample(self, draws: Sequence[Draw]) -> list[Sample]:
+        import torch
+
+        from augforge_gan.dcgan.networks import LATENT
+        from augforge_gan.trainer import normal
+
         chosen = np.array([draw.rng.choice(self.pools[draw.rng.integers(len(self.pools))]) for draw in draws])
         latent = torch.stack([normal(draw.rng, (LATENT,), self.device) for draw in draws])
-        images = to_pixels(self.generator(latent, self.conditions.vectors(chosen).to(self.device)))
+        with torch.no_grad():
+            images = to_pixels(self.generator(latent, self.conditions.vectors(chosen).to(self.device)))
         return [
             Sample(image=image, label=label)
             for image, label in zip(images, map(self._label, chosen, draws), strict=True)
         ]
 
     def _label(self, example: int, draw: Draw) -> int | None:
+        from augforge_gan.dcgan.training_set import NO_CLASS
+
         label, kinds = self.conditions.labels[example], self.conditions.kinds
         name = self.settings["classes"][label] if "class" in kinds and label != NO_CLASS else None
         draw.record(asked_class=name, look=self.conditions.looks[example] if "look" in kinds else None)

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 
 from augforge.plugin import Sample, UserError
-from augforge_gan.images import MIN_SIDE, collect_within_memory, object_crop, resized, to_tensor, usable_objects
-from augforge_gan.looks import measure_looks
+from augforge_gan.images import MIN_SIDE, collect_within_memory, object_crop, resized, usable_objects
+from augforge_gan.looks import looks_of
 
 NO_CLASS = -1
 
@@ -62,7 +62,7 @@ def training_set(samples: Sequence[Sample], size: int, crops: bool, seed: int) -
     classes_shown = [_classes_in(each) for each in squares]
     counts = Counter(label for labels in classes_shown for label in labels)
     rarest = [min(sorted(labels), key=counts.__getitem__, default=NO_CLASS) for labels in classes_shown]
-    looks = torch.cat([measure_looks(to_tensor(each.image[None])) for each in squares]).numpy()
+    looks = looks_of(squares)
     descriptive = not any(each.label is None and each.boxes for each in squares)
     return TrainingSet(np.stack([each.image for each in squares]), np.array(rarest), looks, descriptive)
 
