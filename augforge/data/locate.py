@@ -55,7 +55,7 @@ def _read(
     options: DatasetOptions, problems: Problems, in_memory: Any, labels: bool, plugins: Sequence[Local]
 ) -> tuple[str, Reading]:
     if in_memory is not None:
-        return "huggingface", huggingface.read_dataset(in_memory, "dataset", options, problems)
+        return "huggingface", huggingface.read_in_memory(in_memory, options, problems)
     if not options.path:
         raise UserError("no data was given. Set `data:` in the recipe, or pass --data.")
     if is_link(options.path):

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +13,13 @@ from augforge.data.options import DatasetOptions
 from augforge.data.problems import Problems, Where
 from augforge.data.provenance import Provenance
 from augforge.data.readers.rows import RowReader, flatten
+from augforge.data.readers.stored_splits import Split, own_splits, splits_of
 from augforge.data.records import Entry, Reading
 from augforge.data.tree import Tree, basename, split_of_annotations, split_of_folder
 from augforge.errors import UserError, suggest
 from augforge.seeds import fingerprint
 from augforge.storage import link_or_copy
 
-BATCH_ROWS = 32
 OTHER_TABLES = (".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".txt", ".xml")
 _PATTERN_SIGNS = re.compile(r"[*?[]|::")  # `datasets` takes a path for a glob pattern, or a chain of URLs
 
@@ -66,22 +66,25 @@ def detect(tree: Tree) -> bool:
 
 
 def read(tree: Tree, options: DatasetOptions, problems: Problems) -> Reading:
-    datasets, root = library(), tree.root
-    # It would read a run inside the folder too, and take a stray file among the Parquet files for more data.
     strays = set() if _is_saved(tree) else set(tree.with_suffix(*OTHER_TABLES))
-    if strays or tree.own_datasets or _PATTERN_SIGNS.search(str(root.resolve())):
-        root = _linked(root, [file for file in tree.files if file not in strays])
     if unread := [file for file in sorted(strays) if split_of_annotations(file)]:
         message = f"only the Parquet files are read, and not the others that name a split ({len(unread):,})."
         problems.note("not_listed", tree.where(unread[0]), message)
     try:
-        if _is_saved(tree):
-            dataset = datasets.load_from_disk(str(root))
-        else:  # streamed, so that no second copy lands in the library's cache
-            dataset = datasets.load_dataset(str(root), options.config, streaming=True)
-        return read_dataset(dataset, tree.name, options, problems, tree)
+        splits = (None if options.config else own_splits(tree)) or splits_of(_load(tree, strays, options.config))
+        return _read_splits(splits, tree.name, options, problems, tree)
     except (OSError, ValueError) as error:
         raise UserError(f"{tree.name}: not a whole Hugging Face dataset: {error}") from error
+
+
+def _load(tree: Tree, strays: set[str], config: str | None) -> Any:
+    root = tree.root
+    # It would read a run inside the folder too, and take a stray file among the Parquet files for more data.
+    if strays or tree.own_datasets or _PATTERN_SIGNS.search(str(root.resolve())):
+        root = _linked(root, [file for file in tree.files if file not in strays])
+    if _is_saved(tree):
+        return library().load_from_disk(str(root))
+    return library().load_dataset(str(root), config, streaming=True)  # so that no second copy lands in its cache
 
 
 def read_hub(name: str, options: DatasetOptions, problems: Problems) -> Reading:
@@ -89,7 +92,7 @@ def read_hub(name: str, options: DatasetOptions, problems: Problems) -> Reading:
         dataset = library().load_dataset(name, options.config)
     except Exception as error:
         raise UserError(f"{name}: no such file or folder, and the Hub gave no such dataset: {error}") from error
-    return read_dataset(dataset, name, options, problems, may_open=_is_download)
+    return _read_splits(splits_of(dataset), name, options, problems, may_open=_is_download)
 
 
 def _is_download(path: str) -> bool:
@@ -102,23 +105,24 @@ def _is_download(path: str) -> bool:
     return any(Path(place).resolve().is_relative_to(Path(each).resolve()) for each in caches)
 
 
-def read_dataset(
-    dataset: Any,
+def read_in_memory(dataset: Any, options: DatasetOptions, problems: Problems) -> Reading:
+    return _read_splits(splits_of(dataset), "dataset", options, problems)
+
+
+def _read_splits(
+    splits: Mapping[str, Split],
     name: str,
     options: DatasetOptions,
     problems: Problems,
     tree: Tree | None = None,
     may_open: Callable[[str], bool] = bool,
 ) -> Reading:
-    splits = dataset if isinstance(dataset, dict) else {"train": dataset}
-    if not splits or not all(hasattr(part, "features") for part in splits.values()):
-        raise UserError(f"data must be a path, a datasets.Dataset or a DatasetDict, not {type(dataset).__name__}.")
     # Workers read files, so embedded images are laid out as files for as long as they are needed.
     spool = tempfile.TemporaryDirectory(dir=cache_dir("tmp"))
     entries: list[Entry] = []
     labels, finder = None, ImageFinder(tree) if tree else None
     for key, part in sorted(splits.items(), key=lambda item: item[0] != "train"):
-        split = split_of_folder(str(key)) or ("train" if len(splits) == 1 else None)
+        split = split_of_folder(key) or ("train" if len(splits) == 1 else None)
         if not split:
             problems.note("not_listed", Where(name), f'the split "{key}" is not train, validation or test; left out.')
             continue
@@ -126,7 +130,7 @@ def read_dataset(
         names = _class_names({path: each for path, each in part.features.items() if path != column})
         labels = labels or RowReader(names, options, Where(name), problems)
         first, labels.names = (labels.names, labels.names | names)  # splits may number their classes differently
-        for index, row in enumerate(_rows(part)):
+        for index, row in enumerate(part.rows):
             where = Where(name, item=f"{key} row {index}")
             entry = Entry(f"{key}/{index}", f"{spool.name}/{len(entries)}", where, split)
             entries.append(entry)
@@ -140,18 +144,12 @@ def read_dataset(
     return reading
 
 
-def _rows(part: Any) -> Iterator[dict[str, Any]]:
-    """Raw rows. Decoding would apply the EXIF rotation, leave the boxes alone and lose the bytes."""
-    for batch in part.with_format("arrow").iter(batch_size=BATCH_ROWS):
-        yield from batch.to_pylist()
-
-
-def _image_column(features: Any, options: DatasetOptions, name: str) -> str:
+def _image_column(features: dict[str, Any], options: DatasetOptions, name: str) -> str:
     if given := options.columns.image:
         if given not in features:
             raise UserError(f'data.columns.image: {name} has no column "{given}".{suggest(given, features)}')
         return given
-    images = [column for column, feature in features.items() if type(feature).__name__ == "Image"]
+    images = [column for column, feature in features.items() if _type_of(feature) == "Image"]
     if len(images) != 1 and "image" not in features:
         raise UserError(
             f"{name}: which column holds the images? Set `columns.image` to one of: {', '.join(images or features)}."
@@ -159,17 +157,22 @@ def _image_column(features: Any, options: DatasetOptions, name: str) -> str:
     return str(images[0]) if len(images) == 1 else "image"
 
 
+def _type_of(feature: Any) -> str | None:
+    """None for a struct, whose keys are its fields' names."""
+    return kind if isinstance(feature, dict) and isinstance(kind := feature.get("_type"), str) else None
+
+
 def _class_names(feature: Any, path: str = "") -> dict[str, list[str] | None]:
-    if isinstance(feature, dict):
+    if isinstance(feature, list):  # how older versions of `datasets` wrote a list
+        return _class_names(feature[0], path)
+    if not _type_of(feature):
         dot = "." if path else ""
         return {
             key: names
             for name, each in feature.items()
             for key, names in _class_names(each, f"{path}{dot}{name}").items()
         }
-    if hasattr(feature, "feature"):
-        return _class_names(feature.feature, path)
-    return {path: getattr(feature, "names", None)}
+    return _class_names(feature["feature"], path) if "feature" in feature else {path: feature.get("names")}
 
 
 def _place_image(entry: Entry, value: Any, finder: ImageFinder | None, may_open: Callable[[str], bool]) -> None:
