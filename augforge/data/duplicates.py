@@ -15,6 +15,7 @@ BLOCK = 1024
 FREQUENCIES = 8
 ALIGNED = 0.9  # correlation of fine detail, once two pictures with one name are aligned
 MAX_NAMESAKES = 400
+QUICK_ROUNDS = 3
 
 Pairs = tuple[np.ndarray, np.ndarray]
 
@@ -50,6 +51,30 @@ class Groups:
         return self.find(np.arange(len(self.parents)))
 
 
+class Links:
+    """What near-duplicate pairs show: the groups, and which members are `trained` or pair with one that is."""
+
+    def __init__(self, trained: np.ndarray) -> None:
+        self.groups, self.trained, self.touches = Groups(len(trained)), trained, trained.copy()
+
+    def add(self, left: np.ndarray, right: np.ndarray) -> None:
+        self.groups.join(left, right)
+        self.touches[left[self.trained[right]]] = self.touches[right[self.trained[left]]] = True
+
+    def settled(self, members: np.ndarray) -> bool:
+        """Whether no pair among these could add anything."""
+        return not np.ptp(self.groups.find(members)) and (
+            self.touches[members].all() or not self.trained[members].any()
+        )
+
+    def would_add(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """A boolean matrix of the pairs that could."""
+        adds = self.groups.find(rows)[:, None] != self.groups.find(columns)
+        adds |= ~self.touches[rows, None] & self.trained[columns]
+        adds |= self.trained[rows, None] & ~self.touches[columns]
+        return np.asarray(adds)
+
+
 def thumbnails(records: Sequence[Record]) -> np.ndarray:
     return np.array([record.thumbnail for record in records], np.uint8).reshape(-1, THUMBNAIL, THUMBNAIL)
 
@@ -61,8 +86,11 @@ def unit(pictures: np.ndarray) -> np.ndarray:
     return centred / np.maximum(np.sqrt((centred**2).sum(axis=(-2, -1), keepdims=True)), 1e-3)
 
 
-def near_pairs(pictures: np.ndarray, threshold: float = NEAR) -> Iterator[Pairs]:
-    """Every pair that correlates above `threshold`, as it is or after a flip or a 90-degree rotation."""
+def link_near(pictures: np.ndarray, links: Links, threshold: float = NEAR) -> None:
+    """As if given every pair that correlates above `threshold`, as it is or after a flip or a 90-degree rotation.
+
+    Pairs that could add nothing are not compared, or a still video would cost the square of its length.
+    """
     if not len(pictures):
         return
     blocks = range(0, len(pictures), BLOCK)
@@ -72,12 +100,33 @@ def near_pairs(pictures: np.ndarray, threshold: float = NEAR) -> Iterator[Pairs]
     sketches = sketches[order]
     reach = np.sqrt(2 * (1 - threshold)) + 1e-4
     for start in blocks:
-        rows = sketches[start : start + BLOCK]
-        end = np.searchsorted(sketches[:, axis], rows[-1, axis] + reach, side="right")
+        rows, own = order[start : start + BLOCK], sketches[start : start + BLOCK]
+        end = np.searchsorted(sketches[:, axis], own[-1, axis] + reach, side="right")
         for other in range(start, end, BLOCK):
-            left, right = np.nonzero(rows @ sketches[other : other + BLOCK].T > threshold - 1e-4)
-            ordered = start + left < other + right
-            yield _confirm(pictures, order[start + left[ordered]], order[other + right[ordered]], threshold)
+            columns = order[other : other + BLOCK]
+            if not links.settled(np.concatenate([rows, columns])):
+                likely = own @ sketches[other : other + BLOCK].T > threshold - 1e-4
+                _link_block(pictures, links, rows, columns, np.triu(likely, 1) if other == start else likely, threshold)
+
+
+def _link_block(
+    pictures: np.ndarray, links: Links, rows: np.ndarray, columns: np.ndarray, likely: np.ndarray, threshold: float
+) -> None:
+    """First one `likely` pair for each picture, which in a still video leaves none that could add anything."""
+    for rounds_left in range(QUICK_ROUNDS, -1, -1):
+        in_rows, in_columns = likely.any(axis=1), likely.any(axis=0)
+        rows, columns = rows[in_rows], columns[in_columns]
+        likely = likely[in_rows][:, in_columns] & links.would_add(rows, columns)
+        if not (count := np.count_nonzero(likely)):
+            return
+        chosen = likely
+        if rounds_left and count > 2 * (len(rows) + len(columns)):
+            chosen = np.zeros_like(likely)
+            chosen[np.arange(len(rows)), likely.argmax(axis=1)] = True
+            chosen[likely.argmax(axis=0), np.arange(len(columns))] = True
+        left, right = np.nonzero(chosen & likely)
+        links.add(*_confirm(pictures, rows[left], columns[right], threshold))
+        likely[left, right] = False
 
 
 def _sketch(units: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from augforge.data.duplicates import NEAR, Groups, near_pairs, thumbnails, warped_pairs
+from augforge.data.duplicates import NEAR, Groups, Links, link_near, thumbnails, warped_pairs
 from augforge.data.records import Record, Source, wholes
 from augforge.data.scan_cache import remembering
 from augforge.data.split_options import SplitOptions
@@ -39,20 +39,13 @@ def _search(records: Sequence[Record], in_train: np.ndarray, threshold: float) -
     groups.join_equal(record.digest for record in records)
     # Identical files are compared once.
     distinct, twin_of = np.unique(groups.roots(), return_inverse=True)
-    trained = np.zeros(len(records), bool)
-    trained[distinct[twin_of[in_train]]] = True
-    touches = trained.copy()
-
-    def link(left: np.ndarray, right: np.ndarray) -> None:
-        groups.join(left, right)
-        touches[left[trained[right]]] = touches[right[trained[left]]] = True
-
-    pictures = thumbnails(records)
-    for left, right in near_pairs(pictures[distinct], threshold):
-        link(distinct[left], distinct[right])
+    links, pictures = Links(np.isin(np.arange(len(distinct)), twin_of[in_train])), thumbnails(records)
+    link_near(pictures[distinct], links, threshold)
+    groups.join(distinct, distinct[links.groups.roots()])
     left, right = warped_pairs(records, pictures, groups)
-    link(distinct[twin_of[left]], distinct[twin_of[right]])
-    return groups, touches[distinct[twin_of]]
+    links.add(twin_of[left], twin_of[right])
+    groups.join(left, right)
+    return groups, links.touches[twin_of]
 
 
 def near_any(records: Sequence[Record], seen: Sequence[Record]) -> list[bool]:

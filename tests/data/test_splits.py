@@ -28,24 +28,40 @@ def test_a_held_out_twin_is_marked_and_kept(twin):
     assert [record.leaked for record in source.splits["validation"]] == [False, True, False]
 
 
-@given(st.integers(0, 1000))
-def test_the_blocked_search_finds_exactly_what_all_pairs_would(seed):
+class EveryPair(duplicates.Links):
+    """Learns nothing from a pair, so that the search may skip none."""
+
+    def __init__(self, count):
+        super().__init__(np.zeros(count, bool))
+        self.found = set()
+
+    def add(self, left, right):
+        self.found |= set(map(frozenset, zip(left, right, strict=True)))
+
+
+@given(st.integers(0, 1000), st.sampled_from([1, 8]))
+def test_the_blocked_search_finds_exactly_what_all_pairs_would(seed, scenes):
     rng = np.random.default_rng(seed)
-    bases = np.array([pixels(seed + i, 32, 32)[..., 0] for i in range(8)], float)
-    noisy = bases[rng.integers(0, 8, 50)] + rng.normal(0, 1, (50, 32, 32)) * rng.uniform(0, 8, (50, 1, 1))
+    bases = np.array([pixels(seed + i, 32, 32)[..., 0] for i in range(scenes)], float)
+    noisy = bases[rng.integers(0, scenes, 50)] + rng.normal(0, 1, (50, 32, 32)) * rng.uniform(0, 8, (50, 1, 1))
     pictures = np.array([np.rot90(each, rng.integers(4)) for each in noisy.clip(0, 255)], np.uint8)
     units = duplicates.unit(pictures)
     poses = [np.rot90(each, turn, (1, 2)) for each in (units, units[:, ::-1]) for turn in range(4)]
     best = np.max([np.einsum("aij,bij->ab", pose, units) for pose in poses], axis=0)
+    every, trained = EveryPair(50), rng.random(50) < rng.random()
+    skipping, expected = duplicates.Links(trained), duplicates.Links(trained)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(duplicates, "BLOCK", 16)
-        found = {frozenset(pair) for pairs in duplicates.near_pairs(pictures) for pair in zip(*pairs, strict=True)}
+        duplicates.link_near(pictures, every)
+        duplicates.link_near(pictures, skipping)
 
     def above(threshold):
         return {frozenset(pair) for pair in zip(*np.nonzero(np.triu(best > threshold, 1)), strict=True)}
 
-    assert above(0.9901) <= found <= above(0.9899)
-    assert found
+    assert above(0.9901) <= every.found <= above(0.9899)
+    assert every.found
+    expected.add(*np.array(list(map(list, every.found))).T)
+    assert (skipping.groups.roots() == expected.groups.roots()).all() and (skipping.touches == expected.touches).all()
 
 
 def videos():
