@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,13 @@ from augforge.data.problems import Problems, Where
 from augforge.data.records import Record, Source
 from augforge.data.tasks import SHAPES, Tasks
 from augforge.data.videos import sharing_a_video
+from augforge.geometry.windows import BoxIndex, iou
 
 SIZE_BANDS = {"small": 32, "medium": 96, "large": np.inf}  # COCO's, on the square root of the area
 MAX_PIXEL_DIFFERENCE = 3  # grey levels between thumbnails; a moved chess piece differs by far more
 MIN_IOU = 0.9  # for two boxes to count as the same
+NEIGHBOURS = 50  # images, in order of brightness, among which an identical one is looked for
+BOXES_AT_ONCE = 256
 
 
 def audit(source: Source) -> dict[str, Any]:
@@ -83,29 +87,67 @@ def _box_sizes(records: list[Record]) -> dict[str, Any] | None:
     return dict(zip([*SIZE_BANDS, "min_px", "median_px", "max_px"], bands + spread, strict=True))
 
 
+class _Labels(NamedTuple):
+    """An image's labels, with its boxes as fractions of its size."""
+
+    label: int | None
+    counts: Counter[int]
+    xyxy: np.ndarray | None = None
+    classes: np.ndarray = np.empty(0, int)
+
+    @staticmethod
+    def of(record: Record) -> "_Labels":
+        if (boxes := record.boxes) is None:
+            return _Labels(record.label, record.class_counts())
+        return _Labels(
+            record.label, record.class_counts(), boxes.xyxy / ((record.width, record.height) * 2), boxes.labels
+        )
+
+
 def _conflicts(cluster: list[Record]) -> Iterator[tuple[Record, Record]]:
     """Pairs of practically identical images, not mere near-duplicates, whose labels differ."""
-    pictures = np.array([record.thumbnail for record in cluster], np.int16)
-    order = np.argsort(pictures.sum(axis=(1, 2)), kind="stable")  # identical images become neighbours
+    pictures = np.array([record.thumbnail for record in cluster], np.uint8).reshape(len(cluster), -1)
+    order = np.argsort(pictures.sum(axis=1), kind="stable")  # identical images become neighbours
+    first: dict[object, int] = {}  # the frames of a still video mostly have the very same labels
+    keys = ((record.width, record.height, *record.labelled_image()[1:]) for record in cluster)
+    kinds = np.array([first.setdefault(key, index) for index, key in enumerate(keys)])
+    labels = cache(lambda index: _Labels.of(cluster[index]))
     for position, index in enumerate(order):
-        earlier = order[max(0, position - 50) : position]
-        identical = earlier[np.abs(pictures[earlier] - pictures[index]).max(axis=(1, 2)) <= MAX_PIXEL_DIFFERENCE]
-        if other := next((cluster[each] for each in identical if _disagree(cluster[each], cluster[index])), None):
-            yield other, cluster[index]
+        earlier = order[max(0, position - NEIGHBOURS) : position]
+        earlier = earlier[kinds[earlier] != kinds[index]]
+        difference = np.abs(pictures[earlier].astype(np.int16) - pictures[index]).max(axis=1)
+        for other in earlier[difference <= MAX_PIXEL_DIFFERENCE]:
+            if _disagree(labels(kinds[other]), labels(kinds[index])):
+                yield cluster[other], cluster[index]
+                break
 
 
-def _disagree(first: Record, second: Record) -> bool:
+def _disagree(first: _Labels, second: _Labels) -> bool:
     if first.label != second.label:
         return None not in (first.label, second.label)
-    if first.boxes is None or second.boxes is None:
+    if first.xyxy is None or second.xyxy is None:
         return False
-    if first.class_counts() != second.class_counts():
+    if first.counts != second.counts:
         return True
-    if not first.boxes:
+    if not len(first.xyxy):
         return False
-    a = (first.boxes.xyxy / ((first.width, first.height) * 2))[:, None]
-    b = (second.boxes.xyxy / ((second.width, second.height) * 2))[None]
-    intersection = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
-    areas = (a[..., 2:] - a[..., :2]).prod(axis=2) + (b[..., 2:] - b[..., :2]).prod(axis=2)
-    match = (intersection / (areas - intersection) >= MIN_IOU) & (first.boxes.labels[:, None] == second.boxes.labels)
-    return not (match.any(axis=0).all() and match.any(axis=1).all())
+    one, other = (first.xyxy, first.classes), (second.xyxy, second.classes)
+    if len(one[0]) == len(other[0]) and _same(*one, *other).all():  # listed in one order
+        return False
+    return not (_all_matched(*one, *other) and _all_matched(*other, *one))
+
+
+def _same(xyxy: np.ndarray, classes: np.ndarray, other_xyxy: np.ndarray, other_classes: np.ndarray) -> np.ndarray:
+    return np.asarray((iou(xyxy, other_xyxy) >= MIN_IOU) & (classes == other_classes))
+
+
+def _all_matched(xyxy: np.ndarray, classes: np.ndarray, other_xyxy: np.ndarray, other_classes: np.ndarray) -> bool:
+    """At this IoU, a match's top left corner lies close to the box's own, so only those are compared."""
+    reach = (xyxy[:, 2:] - xyxy[:, :2]) * (1 / MIN_IOU - 1 + 1e-6)
+    near, corners = np.hstack([xyxy[:, :2] - reach, xyxy[:, :2] + reach]), BoxIndex(np.tile(other_xyxy[:, :2], 2))
+    for start in range(0, len(xyxy), BOXES_AT_ONCE):  # which bounds the pairs in memory, however the boxes lie
+        own, other = corners.pairs(part := near[start : start + BOXES_AT_ONCE])
+        matched = own[_same(xyxy[start + own], classes[start + own], other_xyxy[other], other_classes[other])]
+        if len(np.unique(matched)) < len(part):
+            return False
+    return True

@@ -30,11 +30,27 @@ def windows_for_cut(windows: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     return np.array(added, int).reshape(-1, 4)
 
 
-def pairs(first: np.ndarray, second: np.ndarray, predicate: str | None = None) -> np.ndarray:
-    """(2, N) indices of the xyxy rows that meet, or that pass one of Shapely's predicates, in `first`'s order."""
-    import shapely
+class BoxIndex:
+    """An R-tree of xyxy rows, so that finding those near a box does not cost a look at all of them."""
 
-    return np.asarray(shapely.STRtree(shapely.box(*second.T)).query(shapely.box(*first.T), predicate))
+    def __init__(self, xyxy: np.ndarray) -> None:
+        import shapely
+
+        self.tree = shapely.STRtree(shapely.box(*xyxy.T))
+
+    def pairs(self, xyxy: np.ndarray, predicate: str | None = None) -> np.ndarray:
+        """(2, N) indices into `xyxy`, in order, and of the rows that they meet or pass a Shapely predicate with."""
+        import shapely
+
+        return np.asarray(self.tree.query(shapely.box(*xyxy.T), predicate))
+
+    def meeting(self, box: np.ndarray) -> np.ndarray:
+        """The indices of the rows that meet one box, in order."""
+        return np.sort(self.pairs(box[None])[1])
+
+
+def pairs(first: np.ndarray, second: np.ndarray, predicate: str | None = None) -> np.ndarray:
+    return BoxIndex(second).pairs(first, predicate)
 
 
 def members(windows: np.ndarray, xyxy: np.ndarray) -> list[np.ndarray]:
