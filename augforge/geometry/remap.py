@@ -9,6 +9,8 @@ from augforge.geometry.keypoints import UNLABELLED, placed
 from augforge.geometry.move import Kept, Move, extent
 
 CELL = 16  # px
+MAX_CELLS = 2048  # across; no image is wider
+UNSEEN = 2**30
 FEW = 8  # boxes; for no more than these, searching the whole output is quicker than indexing it
 NEAR = 3  # px of the output around a keypoint, over which the warp is taken to be affine
 Window = tuple[slice, slice]
@@ -25,18 +27,32 @@ class Remap(Move):
         return np.asarray((self.x >= 0) & (self.y >= 0))
 
     @cached_property
-    def _cells(self) -> list[np.ndarray]:
-        """The xyxy that each cell of the output takes from, so that an object costs its size and not the image's."""
-        ends = ((np.minimum, np.inf), (np.maximum, -np.inf))
-        return [_by_cell(end, np.where(self.valid, each, fill)) for end, fill in ends for each in (self.x, self.y)]
+    def _cells(self) -> np.ndarray:
+        """For each cell of the source, the output's (left, top, -right, -bottom) that holds all its pixels.
+
+        With it, an object costs its own size and not the image's.
+        """
+        maps = (np.where(self.valid, each, -CELL) * (1 / CELL) for each in (self.x, self.y))
+        x, y = (np.minimum(each, MAX_CELLS).astype(np.int16) for each in maps)
+        # Neighbours in a row mostly come from one cell, so each run of them counts once.
+        changes = np.ones(x.shape, bool)
+        changes[:, 1:] = (x[:, 1:] != x[:, :-1]) | (y[:, 1:] != y[:, :-1])
+        starts = np.flatnonzero(changes)
+        (rows, lefts), lengths = np.divmod(starts, x.shape[1]), np.diff(starts, append=x.size)
+        x, y = x.take(starts), y.take(starts)
+        # Pixels from nowhere, at -1, land in a last row and column.
+        cells = np.full((4, y.max() + 2, x.max() + 2), UNSEEN)
+        places = np.ravel_multi_index((y, x), cells.shape[1:], "wrap")
+        for plane, values in zip(cells, (lefts, rows, -lefts - lengths, -rows - 1), strict=True):
+            np.minimum.at(plane.ravel(), places, values)
+        return cells[:, :-1, :-1]
 
     def _window(self, box: Sequence[float]) -> Window:
         """A part of the output that holds every pixel from this box."""
-        left, top, right, bottom = box
-        x1, y1, x2, y2 = self._cells
-        cells = (x2 >= left) & (x1 <= right) & (y2 >= top) & (y1 <= bottom)
-        left, top, right, bottom = np.multiply(extent(cells), CELL) if cells.any() else (0, 0, 0, 0)
-        return slice(top, bottom), slice(left, right)
+        left, top, right, bottom = (int(min(max(each / CELL, 0), MAX_CELLS)) for each in box)
+        cells = self._cells[:, top : bottom + 1, left : right + 1]
+        left, top, right, bottom = cells.min(axis=(1, 2), initial=UNSEEN).tolist()
+        return (slice(0, 0), slice(0, 0)) if left == UNSEEN else (slice(top, -bottom), slice(left, -right))
 
     def _from_box(self, box: Sequence[float], indexed: bool = True) -> tuple[Window, np.ndarray]:
         left, top, right, bottom = box
@@ -107,8 +123,3 @@ class Remap(Move):
     def corners(self, corners: np.ndarray) -> np.ndarray:
         fits = [self._affine(*self._from_box((*each.min(axis=0), *each.max(axis=0)))) for each in corners]
         return np.array([each if fit is None else each @ fit[:2] for each, fit in zip(corners, fits, strict=True)])
-
-
-def _by_cell(reduce: np.ufunc, values: np.ndarray) -> np.ndarray:
-    rows, columns = (np.arange(0, side, CELL) for side in values.shape)
-    return np.asarray(reduce.reduceat(reduce.reduceat(values, columns, axis=1), rows, axis=0))
