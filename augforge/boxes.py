@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -174,6 +175,12 @@ class Boxes:
     def copy(self) -> "Boxes":
         return self[np.arange(len(self))]
 
+    def compact(self) -> "Boxes":
+        """To keep by the million: `ids` and `visible`, where they are the defaults, become shared and read-only."""
+        defaults = _defaults(len(self))
+        same = {name: each for name, each in defaults.items() if each.tobytes() == getattr(self, name).tobytes()}
+        return self if all(getattr(self, name) is each for name, each in same.items()) else self._with(**same)
+
     def moved(self, xyxy: ArrayLike) -> "Boxes":
         """The same objects at new places, as boxes alone: new corners do not say where their shapes went."""
         return self.replace(xyxy=xyxy)
@@ -217,6 +224,14 @@ class Boxes:
             xyxy = np.where(self.column("polygons").astype(bool)[:, None], xyxy, grown)
         boxes = self._with(xyxy=xyxy, visible=self.visible * share, polygons=polygons, keypoints=keypoints)
         return boxes if share.all() else boxes[share > 0]
+
+
+@lru_cache(256)
+def _defaults(count: int) -> dict[str, np.ndarray]:
+    columns = {"ids": np.arange(count, dtype=np.int64), "visible": np.ones(count)}
+    for column in columns.values():
+        column.flags.writeable = False
+    return columns
 
 
 _FIELDS = [field.name for field in fields(Boxes) if field.name != "skeleton"]
