@@ -20,7 +20,7 @@ from augforge.data.writers.base import Writer
 from augforge.devices import has_bf16
 from augforge.engine.calling import assign
 from augforge.engine.run import StoredRun
-from augforge.engine.samples import save_sample
+from augforge.engine.samples import save_sample, undecoded
 from augforge.errors import AugforgeError, MissingExtra, OptionError, Place, UserError, plural, suggest
 from augforge.evaluation.average_precision import Matches
 from augforge.evaluation.check import Check, Table
@@ -46,6 +46,7 @@ from augforge.execution.executor import Executor, Task
 from augforge.execution.local import run_isolated
 from augforge.geometry.keypoints import Skeleton
 from augforge.geometry.masks import mask_of, polygon_of
+from augforge.geometry.windows import BoxIndex
 from augforge.images import GREY, decode, encode, painted_grey, thumbnail
 from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transform
 from augforge.interfaces.draw import Draw
@@ -76,6 +77,7 @@ __all__ = [
     "Batch",
     "BatchTransform",
     "Bootstrap",
+    "BoxIndex",
     "Boxes",
     "CacheEntry",
     "Check",
@@ -187,6 +189,7 @@ __all__ = [
     "timm_network",
     "train_detectors",
     "typical_sizes",
+    "undecoded",
     "verdict_result",
     "verdict_summary",
     "version_of",

@@ -33,6 +33,11 @@ class Samples(Sequence[Sample]):
         return Sample(image, boxes=record.boxes, label=record.label, name=name).copy()
 
 
+def undecoded(samples: Sequence[Sample]) -> Sequence[Record | Sample]:
+    """Each sample's `boxes`, `label`, `width` and `height`, without the cost of decoding its image. Only read them."""
+    return samples.records if isinstance(samples, Samples) else samples
+
+
 def save_sample(sample: Sample, folder: Path) -> Record:
     """As a JPEG file in the folder, for a library that reads files."""
     data = encode(sample.image, lossless=False)

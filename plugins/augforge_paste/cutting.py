@@ -1,6 +1,6 @@
 """Fill the bank: objects from boxes, from labelled crops or from cut-outs, and patches of background."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from augforge.plugin import Boxes, OptionError, Sample, suggest
+from augforge.plugin import Boxes, BoxIndex, OptionError, Sample, Training, suggest, undecoded
 from augforge_paste.bank import BACKGROUND, LIGHT_MAP_SIDE, Cutout, light_map
 from augforge_paste.masks import ObjectRegion, inside, large_components
 from augforge_paste.shapes import Shapes, resizing, shifting
@@ -46,23 +46,36 @@ def relative_boxes(boxes: Boxes, width: int, height: int) -> np.ndarray:
 
 
 def candidates(samples: Sequence[Sample], per_class: int, rng: np.random.Generator) -> Iterator[Candidate]:
+    """Only the images that give one are decoded."""
     taken: Counter[int] = Counter()
-    for sample in map(samples.__getitem__, rng.permutation(len(samples)).tolist()):
-        boxes, whole = sample.boxes, sample.boxes is None and sample.label is not None
+    labelled = undecoded(samples)
+    for place in rng.permutation(len(samples)).tolist():
+        each = labelled[place]
+        boxes, whole = each.boxes, each.boxes is None and each.label is not None
         if whole:
-            corner = np.array([sample.width, sample.height])
-            boxes = Boxes([[*CROP_MARGIN * corner, *(1 - CROP_MARGIN) * corner]], np.array([sample.label]))
+            corner = np.array([each.width, each.height])
+            boxes = Boxes([[*CROP_MARGIN * corner, *(1 - CROP_MARGIN) * corner]], np.array([each.label]))
         if not boxes:
             continue
-        sizes = [NO_SIZE] if whole else relative_boxes(boxes, sample.width, sample.height)[:, 3].tolist()
-        scores, usable = boxes.column("scores").tolist(), (boxes.sizes.min(axis=1) >= MIN_SIDE) & ~_in_crowd(boxes)
-        usable &= whole or ~_at_edge(boxes, sample.width, sample.height)
+        usable = (boxes.sizes.min(axis=1) >= MIN_SIDE) & ~_in_crowd(boxes)
+        usable &= whole or ~_at_edge(boxes, each.width, each.height)
+        chosen = []
         for index, label in enumerate(boxes.labels.tolist()):
             if taken[label] < per_class and usable[index]:
                 taken[label] += 1
-                region = region_of(sample.image, boxes, index)
-                shapes = Shapes(boxes[index], _to_region(sample.image, boxes, index)) if boxes.has_shapes else None
-                yield Candidate(region, label, sizes[index], sample.name, scores[index], shapes)
+                chosen.append(index)
+        if chosen:
+            yield from _candidates_in(samples[place], boxes, chosen, whole)
+
+
+def _candidates_in(sample: Sample, boxes: Boxes, chosen: list[int], whole: bool) -> Iterator[Candidate]:
+    sizes = [NO_SIZE] if whole else relative_boxes(boxes, sample.width, sample.height)[:, 3].tolist()
+    scores, everything = boxes.column("scores").tolist(), BoxIndex(boxes.xyxy)
+    for index in chosen:
+        near = everything.meeting(_window(sample.image, boxes, index)[0])
+        region = region_of(sample.image, boxes[near], int(np.searchsorted(near, index)))
+        shapes = Shapes(boxes[index], _to_region(sample.image, boxes, index)) if boxes.has_shapes else None
+        yield Candidate(region, int(boxes.labels[index]), sizes[index], sample.name, scores[index], shapes)
 
 
 def _at_edge(boxes: Boxes, width: int, height: int) -> np.ndarray:
@@ -73,8 +86,13 @@ def _at_edge(boxes: Boxes, width: int, height: int) -> np.ndarray:
 
 def _in_crowd(boxes: Boxes) -> np.ndarray:
     """Which boxes are crowd regions or overlap one. A cut-out from there could bring unboxed objects along."""
-    xyxy, crowds = boxes.xyxy[:, None], boxes.xyxy[boxes.column("crowd")]
-    return np.asarray(((xyxy[..., :2] < crowds[:, 2:]) & (xyxy[..., 2:] > crowds[:, :2])).all(axis=2).any(axis=1))
+    found = np.zeros(len(boxes), bool)
+    if boxes.has_crowd:
+        everything = BoxIndex(boxes.xyxy)
+        for crowd in boxes.xyxy[boxes.column("crowd")]:
+            near = everything.meeting(crowd)
+            found[near] |= ((boxes.xyxy[near, :2] < crowd[2:]) & (boxes.xyxy[near, 2:] > crowd[:2])).all(axis=1)
+    return found
 
 
 def _window(image: np.ndarray, boxes: Boxes, index: int) -> tuple[np.ndarray, np.ndarray]:
@@ -152,17 +170,33 @@ def read_rgba_cutout(sample: Sample, classes: Sequence[str]) -> Cutout:
     return Cutout(_limit_size(rgba), NEUTRAL, classes.index(folder) if folder in classes else 0, NO_SIZE, sample.name)
 
 
-def patches(samples: Sequence[Sample], objects: Sequence[Cutout], rng: np.random.Generator) -> Iterator[Cutout]:
+def patches(training: Training, objects: Sequence[Cutout], rng: np.random.Generator) -> list[Cutout]:
     """Background patches: objects' masks, filled from parts of annotated images that are clear of every box."""
-    for sample in map(samples.__getitem__, rng.integers(len(samples), size=MAX_PATCHES).tolist()):
-        template = objects[int(rng.integers(len(objects)))]
-        size, frame = np.array(template.rgba.shape[1::-1]), np.array([sample.width, sample.height])
-        if sample.boxes is None or (size > frame).any():
+    by_image = defaultdict(list)  # so that each is decoded once
+    for number, (place, window, template) in enumerate(_clear_windows(training.samples, objects, rng)):
+        by_image[place].append((number, window, template))
+    made = {}
+    for _, (place, wanted) in zip(training.steps(len(by_image)), by_image.items(), strict=True):
+        sample = training.samples[place]
+        for number, window, template in wanted:
+            image = inside(sample.image, window)
+            rgba = np.dstack([image, template.rgba[..., 3]])
+            made[number] = Cutout(rgba, light_map(image), BACKGROUND, template.size, sample.name)
+    return [made[number] for number in sorted(made)]
+
+
+def _clear_windows(
+    samples: Sequence[Sample], objects: Sequence[Cutout], rng: np.random.Generator
+) -> Iterator[tuple[int, np.ndarray, Cutout]]:
+    """A sample's index, a window of it that meets no box, and the object whose size that has."""
+    labelled = undecoded(samples)
+    for place in rng.integers(len(samples), size=MAX_PATCHES).tolist():
+        each, template = labelled[place], objects[int(rng.integers(len(objects)))]
+        size, frame = np.array(template.rgba.shape[1::-1]), np.array([each.width, each.height])
+        if each.boxes is None or (size > frame).any():
             continue
         for start in rng.integers(frame - size + 1, size=(10, 2)):
-            apart = (sample.boxes.xyxy[:, :2] >= start + size) | (sample.boxes.xyxy[:, 2:] <= start)
-            if apart.any(axis=1).all():
-                image = inside(sample.image, np.array([*start, *start + size]))
-                rgba = np.dstack([image, template.rgba[..., 3]])
-                yield Cutout(rgba, light_map(image), BACKGROUND, template.size, sample.name)
+            apart = (each.boxes.xyxy[:, :2] >= start + size) | (each.boxes.xyxy[:, 2:] <= start)
+            if (apart[:, 0] | apart[:, 1]).all():
+                yield place, np.array([*start, *start + size]), template
                 break

@@ -20,6 +20,7 @@ from augforge.plugin import (
     Transform,
     Workload,
     class_indices,
+    undecoded,
 )
 from augforge_paste import bank, cutting
 from augforge_paste.bank import BACKGROUND, Cutout
@@ -88,14 +89,14 @@ class Paste(Trainable, Transform):
         objects = list(self._objects(training, rng))
         training.show(0, bank.contact_sheet(objects))
         relative, annotated, polygons = [], 0, np.zeros(2, int)
-        for sample in training.samples:
+        for sample in undecoded(training.samples):
             annotated += sample.boxes is not None
             if boxes := sample.boxes and sample.boxes.without_crowd():
                 relative.append(cutting.relative_boxes(boxes, sample.width, sample.height))
                 polygons += boxes.segmented.sum(), boxes.column("oriented").sum()
         if not relative:
             raise OptionError("it learns from the training split's boxes, and all of them are crowd regions.")
-        state = bank.pack([*objects, *cutting.patches(training.samples, objects, rng)])
+        state = bank.pack([*objects, *cutting.patches(training, objects, rng)])
         return state | {"boxes": np.vstack(relative), "annotated": np.array(annotated), "polygons": polygons}
 
     def _objects(self, training: Training, rng: np.random.Generator) -> Iterator[Cutout]:
