@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from augforge_water.light import GRID_X, GRID_Y
+from augforge_water.light import GRID_X, GRID_Y, enlarged, reduction_for, shrunk
 
 CAUSTIC_SIDE, CAPTION_SIDE = 128, 416
 BUBBLE_SIZES = 0.008, 0.04  # of the frame's side
@@ -51,7 +51,9 @@ def add_bubbles(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) 
         axes = side * np.exp(rng.uniform(*np.log(BUBBLE_SIZES))) * np.array([1, rng.uniform(0.5, 1)])
         cv2.ellipse(layer, (rng.random(2) * size, axes, rng.uniform(0, 180)), rng.uniform(30, 170), -1)
     _erase_in_boxes(boxes, layer)
-    cv2.add(image, cv2.cvtColor(cv2.GaussianBlur(layer, (0, 0), side * 0.003), cv2.COLOR_GRAY2RGB), image)
+    factor = reduction_for(sigma := side * 0.003, image)
+    blurred = cv2.GaussianBlur(shrunk(layer, factor), (0, 0), sigma / factor)
+    cv2.add(image, cv2.cvtColor(enlarged(blurred, factor, image), cv2.COLOR_GRAY2RGB), image)
 
 
 def add_captions(image: np.ndarray, boxes: np.ndarray, rng: np.random.Generator) -> None:

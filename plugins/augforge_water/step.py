@@ -21,7 +21,7 @@ from augforge.plugin import (
 )
 from augforge_water.effects import add_bubbles, add_captions, add_noise, add_particles, caustics
 from augforge_water.frames import compensate_source_water, maps_like_frame, measure_frame, underwater_score
-from augforge_water.light import GRID, WaterMaps, to_linear, to_srgb
+from augforge_water.light import GRID, WaterMaps, enlarged, reduction_for, shrunk_to_linear, to_srgb
 from augforge_water.options import WaterOptions
 from augforge_water.physics import physical_maps
 
@@ -107,10 +107,16 @@ class Water(Trainable, Transform):
 
 
 def _render(image: np.ndarray, maps: WaterMaps, blur: float, caustic_map: np.ndarray | None) -> np.ndarray:
-    size, light = image.shape[1::-1], to_linear(image)
+    """A wide blur leaves no fine detail, so then all of it is worked out at a smaller size."""
+    sigma = blur * maps.blur * np.sqrt(np.prod(image.shape[:2]))
+    factor = reduction_for(sigma, image)
+    light = shrunk_to_linear(image, factor)
+    size = light.shape[1::-1]
+    if factor > 1:  # shrinking and enlarging blur it too, with a variance of 1/12 and 1/6
+        sigma = np.sqrt((sigma / factor) ** 2 - 1 / 4)
     if maps.mix is not None:
         light = cv2.transform(light, maps.mix)
-    if (sigma := blur * maps.blur * np.sqrt(np.prod(size))) > 0.35:
+    if sigma > 0.35:
         width = 2 * round(2.5 * sigma) + 1
         cv2.GaussianBlur(light, (width, width), sigma, light)
     direct, veiling_light = (np.broadcast_to(each, (GRID, GRID, 3)).astype(np.float32) for each in maps[:2])
@@ -118,4 +124,4 @@ def _render(image: np.ndarray, maps: WaterMaps, blur: float, caustic_map: np.nda
         direct = cv2.resize(direct, caustic_map.shape[:2]) * caustic_map.astype(np.float32)
     light *= cv2.resize(direct, size)
     light += cv2.resize(veiling_light, size)
-    return to_srgb(light)
+    return enlarged(to_srgb(light), factor, image)
