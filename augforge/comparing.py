@@ -12,7 +12,7 @@ from augforge.data.links import last_part
 from augforge.data.load import load
 from augforge.data.locate import is_run
 from augforge.data.records import Record, Source
-from augforge.engine.card import MARK
+from augforge.engine.card import is_report
 from augforge.engine.loading import report_problems
 from augforge.engine.reviewed_rows import drop_rows, read_as_reviewed
 from augforge.engine.run import StoredRun
@@ -54,7 +54,7 @@ def compare(
     Seeds are paired in order. With `classes`, the verdict is about those. `report` is an HTML file to write.
     """
     arms = _paired(baseline, augmented)
-    if report and (page := Path(report)).exists() and MARK.encode() not in page.read_bytes()[:200]:
+    if report and (page := Path(report)).exists() and not is_report(page):
         raise UserError(f"{report} exists, and is not a report. Choose another --report.")
     options, seed = data_options(str(data), overrides)
     report_problems(source := load(options, seed, plugins=plugins))

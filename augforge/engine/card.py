@@ -34,6 +34,11 @@ an oriented box's four corners. `objects.keypoints` is COCO's `[x, y, visibility
 """
 
 
+def is_report(path: Path) -> bool:
+    """Whether it is a page that augforge wrote, and so may write over."""
+    return path.is_file() and MARK.encode() in path.read_bytes()[:200]
+
+
 def read_card(path: Path) -> str | None:
     text = path.read_bytes().decode(errors="surrogateescape") if path.is_file() else None
     return text and text.removeprefix("\ufeff").replace("\r\n", "\n")

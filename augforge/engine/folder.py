@@ -13,7 +13,7 @@ from typing import Any
 from augforge.data.lock import lock_within
 from augforge.data.names import safe_names
 from augforge.data.tree import RUN_MARK
-from augforge.engine.card import MARK, read_card, with_facts, with_files, write_card
+from augforge.engine.card import MARK, is_report, read_card, with_facts, with_files, write_card
 from augforge.engine.card_facts import stored_facts
 from augforge.engine.fit_folder import NAME_DIGITS, is_intact
 from augforge.engine.table import FORMAT_VERSION
@@ -53,8 +53,7 @@ class RunFolder:
         known = read_manifest(self.path) is not None
         readme = self.dataset / "README.md"
         carded = readme.is_file() and MARK.encode() in readme.read_bytes()
-        report = self.path / REPORT
-        reported = report.is_file() and MARK.encode() in report.read_bytes()[:200]
+        reported = is_report(self.path / REPORT)
         names = {"run.json": known, "checks.json": known, "dataset": known or carded, REPORT: reported}
         for name, ours in names.items():
             path = self.path / name
