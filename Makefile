@@ -23,7 +23,7 @@ test: setup
 	$(BIN)/mkdocs build --strict
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-BENCHMARKS ?= classical on_the_fly kornia_branch fid dcgan_step synthesis shapes gpu scale plan view busy
+BENCHMARKS ?= classical on_the_fly kornia_branch fid dcgan_step synthesis shapes gpu scale growth commands view busy
 
 bench: setup
 	mkdir -p runs
