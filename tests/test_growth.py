@@ -28,7 +28,18 @@ from augforge_water import light
 from helpers import apply, cli, labels, pixels, read, recipe, refusal, write, yolo
 
 LIMIT = 12
-HEAVY = {"albumentations", "datasets", "kornia", "pandas", "scipy", "timm", "torch", "transformers", "ultralytics"}
+HEAVY = {
+    "albumentations",
+    "datasets",
+    "kornia",
+    "pandas",
+    "scipy.optimize",
+    "scipy.stats",
+    "timm",
+    "torch",
+    "transformers",
+    "ultralytics",
+}
 
 
 def peak_bytes(work):

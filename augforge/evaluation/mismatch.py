@@ -7,6 +7,7 @@ import numpy as np
 from augforge.boxes import Boxes
 from augforge.data.records import Record
 from augforge.errors import UserError
+from augforge.geometry.windows import iou, pairs
 
 SPARE_DETECTIONS = 3  # looked at in each image, beyond the number of its objects
 FEWEST_OBJECTS = 10  # that must agree before a pattern counts
@@ -35,24 +36,28 @@ def refuse_mismatches(images: Sequence[Record], found: Mapping[str, Sequence[Box
 
 def _confusion(truth: Sequence[Boxes], detections: Sequence[Boxes], shift: int, class_count: int) -> np.ndarray:
     """Objects by their class, and by that of the best detection on them at IoU 0.5."""
-    from pycocotools.mask import iou
-
     confusion = np.zeros((class_count, class_count), int)
     for place, objects in enumerate(truth):
         found = detections[(place + shift) % len(truth)][: len(objects) + SPARE_DETECTIONS]
         if objects and found:
-            on = iou(objects.xywh, found.xywh, [0] * len(found)) >= 0.5
-            np.add.at(confusion, (objects.labels[on.any(axis=1)], found.labels[on.argmax(axis=1)[on.any(axis=1)]]), 1)
+            own, other = pairs(objects.xyxy, found.xyxy)
+            on, best = iou(objects.xyxy[own], found.xyxy[other]) >= 0.5, np.full(len(objects), len(found))
+            np.minimum.at(best, own[on], other[on])
+            hit = best < len(found)
+            np.add.at(confusion, (objects.labels[hit], found.labels[best[hit]]), 1)
     return confusion
 
 
 def _refuse_other_order(name: str, confusion: np.ndarray, classes: Sequence[str]) -> None:
+    # A weak model confuses two classes one way. In a new order, several are consistently taken for others.
+    enough = np.maximum(FEWEST_OBJECTS / 2, CLEARLY * confusion.diagonal())
+    if (confusion.max(axis=1, initial=0) >= enough).sum() < 2:  # the usual case, which spares a slow import
+        return
     from scipy.optimize import linear_sum_assignment
 
     rows, columns = linear_sum_assignment(confusion, maximize=True)
     agreeing = confusion[rows, columns]
-    # A weak model confuses two classes one way. In a new order, several are consistently taken for others.
-    moved = (rows != columns) & (agreeing >= np.maximum(FEWEST_OBJECTS / 2, CLEARLY * confusion.diagonal()))
+    moved = (rows != columns) & (agreeing >= enough)
     if moved.sum() >= 2 and agreeing[moved].sum() >= CLEARLY * (confusion[moved].sum() - agreeing[moved].sum()):
         row = int((agreeing * moved).argmax())
         raise UserError(
