@@ -29,7 +29,6 @@ from helpers import apply, cli, labels, pixels, read, recipe, refusal, write, yo
 
 LIMIT = 12
 HEAVY = {
-    "albumentations",
     "datasets",
     "kornia",
     "pandas",
