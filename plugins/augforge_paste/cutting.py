@@ -176,7 +176,7 @@ def patches(training: Training, objects: Sequence[Cutout], rng: np.random.Genera
     for number, (place, window, template) in enumerate(_clear_windows(training.samples, objects, rng)):
         by_image[place].append((number, window, template))
     made = {}
-    for _, (place, wanted) in zip(training.steps(len(by_image)), by_image.items(), strict=True):
+    for _, (place, wanted) in zip(training.steps(len(by_image), unit="images"), by_image.items(), strict=True):
         sample = training.samples[place]
         for number, window, template in wanted:
             image = inside(sample.image, window)
