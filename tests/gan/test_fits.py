@@ -57,7 +57,7 @@ def test_a_killed_fit_resumes_to_the_same_weights_and_more_outputs_do_not_retrai
     assert snapshot(fit_of("resumed"))["state.safetensors"] == snapshot(fit_of("whole"))["state.safetensors"]
     assert images("resumed") == images("whole")
     shutil.rmtree(cached)  # the run has its own copy
-    assert "Training branches" not in cli("run", recipe, "--out", "whole", "--set", "branches.made.count=9").stderr
+    assert "cached for next time" not in cli("run", recipe, "--out", "whole", "--set", "branches.made.count=9").stderr
     assert "<polyline" in Path("whole/report.html").read_text()
 
 
@@ -78,7 +78,7 @@ def test_weights_load_an_earlier_fit_from_a_folder_or_the_hub():
     files = {name: data for name, data in snapshot(fit_of("first")).items() if "/" not in name}
     recipe = recipe_file({"data": "data", "branches": {"made": {"count": 4, "steps": [{"dcgan": {}}]}}}, "again.yaml")
     words = ["run", recipe, "--set"]
-    assert "Training branches" not in cli(*words, f"branches.made.steps.dcgan.weights={fit_of('first')}").stderr
+    assert "cached for next time" not in cli(*words, f"branches.made.steps.dcgan.weights={fit_of('first')}").stderr
     with stand_in_hub("someone/gan", files) as environment:
         command = [sys.executable, "-m", "augforge", *words, "branches.made.steps.dcgan.weights=someone/gan"]
         subprocess.run([*command, "--out", "hub"], env=os.environ | environment, check=True)
@@ -172,4 +172,4 @@ def test_a_target_that_leaves_nothing_to_score_is_refused_before_the_fit(target,
     write({f"{seed}.jpg": photo(seed) for seed in range(20, 24)}, "water")
     said = cli("run", recipe_file(content("cyclegan", target=target) | {"checks": [check]}), status=2).stderr
     assert message in said
-    assert "Training branches" not in said
+    assert "cached for next time" not in said
