@@ -23,7 +23,7 @@ from augforge.evaluation.whole_frames import TiledFrame
 from augforge.execution.cached import CacheEntry, fill_cache, missing_entries
 from augforge.execution.executor import Executor
 from augforge.images import decode
-from augforge.progress import say
+from augforge.progress import progress, say
 from augforge.seeds import fingerprint
 
 KIND = "yolo"  # of cache entry, whichever the detector
@@ -102,7 +102,7 @@ def detect(executor: Executor, wanted: Sequence[tuple[DetectorTraining, Sequence
         )
         for training, images in wanted
     ]
-    fill_cache(executor, entries)
+    fill_cache(executor, entries, "Detecting objects")
     return [_read(entry.folder, len(images)) for entry, (_, images) in zip(entries, wanted, strict=True)]
 
 
@@ -131,7 +131,12 @@ def _detect(detector: Detector, trained: Path, records: Sequence[Record], folder
     ahead = 1 if any(map(_windows, records)) else BATCH  # one frame fills a batch
     views = chain.from_iterable(prefetch(_views, records, ahead * (device != "cpu")))
     count = sum(len(_windows(record)) or 1 for record in records)
-    found = iter(_checked(detector, list(detector.predict_all(map(np.ascontiguousarray, views))), count))
+    predicted = []
+    with progress("Detecting objects", count) as advance:
+        for boxes in detector.predict_all(map(np.ascontiguousarray, views)):
+            predicted.append(boxes)
+            advance(1)
+    found = iter(_checked(detector, predicted, count))
     merged = (
         merge_detections(list(islice(found, len(each.grid))), each.grid)
         if isinstance(each, TiledFrame)

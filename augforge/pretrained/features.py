@@ -116,7 +116,8 @@ def _on_each_core(function: Callable[[Item], Result], items: Iterator[Item]) -> 
     threads = torch.get_num_threads()
 
     def alone(item: Item) -> Result:
-        torch.set_num_threads(1)
+        if torch.get_num_threads() > 1:  # setting it also empties oneDNN's cache
+            torch.set_num_threads(1)
         return function(item)
 
     try:

@@ -9,6 +9,7 @@ import torch
 import augforge
 from augforge.batching import Batcher, prefetch
 from augforge.engine.pipeline import Pipeline
+from augforge.execution.threads import thread_limit
 from augforge.images import decode
 from augforge.plugin import Batch, BatchTransform
 from augforge.pretrained.features import Features
@@ -56,6 +57,16 @@ def test_features_go_on_in_smaller_batches():
     network._network.register_forward_pre_hook(lambda _, given: exhaust_memory() if len(given[0]) > 2 else None)
     assert np.allclose(network.of([*photos, photos[0]], 8, "photos"), [*roomy, roomy[0]], atol=1e-3)
     assert network.batcher.size == 1
+
+
+def test_each_thread_computes_whole_batches_of_features_alone():
+    photos, network, seen = [photo(950 + seed) for seed in range(20)], Features("mobilenet", "cpu"), set()
+    expected = network.compute(map(decode, photos))
+    network._network.register_forward_pre_hook(lambda *_: seen.add((threading.get_ident(), torch.get_num_threads())))
+    with thread_limit(2):
+        assert np.allclose(network.of(photos, 20, "photos"), expected, atol=1e-3)
+        assert torch.get_num_threads() == 2
+    assert {count for _, count in seen} == {1} and threading.get_ident() not in dict(seen)
 
 
 def test_another_error_is_not_taken_for_a_lack_of_memory():
