@@ -63,6 +63,9 @@ from augforge.progress import progress, say
 from augforge.result_store import ResultStore
 from augforge.sample import Sample
 from augforge.seeds import derive_seed, digest, fingerprint
+from augforge.segmentation.masks import MASK_SECONDS, MaskMethod, Segmenter, clean_mask, large_components
+from augforge.segmentation.regions import ObjectRegion, at_region_size, inside, region_of, region_window
+from augforge.segmentation.sam import has_sam, sam_folder, sam_version
 from augforge.storage import atomic_write
 from augforge.visibility import keeps_contrast, labelled_regions, survival_score, survival_window
 
@@ -70,6 +73,7 @@ __all__ = [
     "API_VERSION",
     "BASELINE",
     "GREY",
+    "MASK_SECONDS",
     "MOBILENET",
     "Annotation",
     "AugforgeError",
@@ -95,9 +99,11 @@ __all__ = [
     "Features",
     "ImageSet",
     "ImageSetOption",
+    "MaskMethod",
     "Matches",
     "MissingExtra",
     "NearDuplicates",
+    "ObjectRegion",
     "OptionError",
     "Options",
     "Outline",
@@ -110,6 +116,7 @@ __all__ = [
     "RunDataset",
     "Sample",
     "Sampler",
+    "Segmenter",
     "Skeleton",
     "Source",
     "StoredImages",
@@ -125,12 +132,14 @@ __all__ = [
     "Writer",
     "array_text",
     "assign",
+    "at_region_size",
     "atomic_write",
     "background_crops",
     "cache_dir",
     "check_arguments",
     "check_comparison_options",
     "class_indices",
+    "clean_mask",
     "crop_pixels",
     "dataset_of",
     "decode",
@@ -147,12 +156,15 @@ __all__ = [
     "frame_name",
     "frechet_distance",
     "has_bf16",
+    "has_sam",
     "hookimpl",
     "hub_weights",
     "imagenet_normalised",
+    "inside",
     "keeps_contrast",
     "kernel_distance",
     "labelled_regions",
+    "large_components",
     "mark_unlabelled",
     "mask_of",
     "missing_entries",
@@ -173,10 +185,14 @@ __all__ = [
     "read_crops",
     "read_images",
     "read_predictions",
+    "region_of",
+    "region_window",
     "require_held_out",
     "rows_of",
     "run_isolated",
     "safe_names",
+    "sam_folder",
+    "sam_version",
     "save_sample",
     "say",
     "seed_means",

@@ -14,9 +14,8 @@ from ruamel.yaml import YAML
 import augforge
 from augforge.checks.classifier import check as classifier
 from augforge.execution.local import LocalExecutor
-from augforge.plugin import Task
+from augforge.plugin import Segmenter, Task
 from augforge.recipe.steps import Branch
-from augforge_paste.masks import box_masks
 from helpers import ROOT, ROW, cli, photo, video, write, yolo, yolo_files, zipped
 
 # Installing is tested with the packages. `view` is only parsed here, and has its own tests.
@@ -107,7 +106,7 @@ def test_every_example_runs(monkeypatch, one_executor):
     )
     monkeypatch.setattr("augforge_gan.options.TrainConfig.total", lambda self, pictures: 1)
     monkeypatch.setattr("augforge_gan.trainer._refuse_failure", lambda *given: None)
-    monkeypatch.setattr("augforge_paste.step.sam_masks", lambda crops, device: box_masks(crops))
+    monkeypatch.setattr("augforge.segmentation.sam.Sam.mask", lambda self, region: Segmenter("box")(region))
     monkeypatch.setattr("augforge_paste.step.fault_of", lambda *given: None)  # these pictures hold no real objects
     monkeypatch.setattr("augforge_paste.step.shortfall", lambda counts, fillable, share: 0.5 * fillable)
     monkeypatch.setitem(classifier.BUDGETS, "probe", (2, 8))

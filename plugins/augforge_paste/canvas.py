@@ -6,10 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from augforge.plugin import Boxes, Sample
+from augforge.plugin import Boxes, Sample, inside
 from augforge_paste.bank import Cutout
 from augforge_paste.blending import MIN_ALPHA
-from augforge_paste.masks import inside
 
 HALF = 0.5  # a pixel can be in only one polygon: that of the object that gives it most of its colour
 

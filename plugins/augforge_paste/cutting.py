@@ -3,19 +3,30 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from augforge.plugin import Boxes, BoxIndex, OptionError, Sample, Training, suggest, undecoded
+from augforge.plugin import (
+    Boxes,
+    BoxIndex,
+    ObjectRegion,
+    OptionError,
+    Sample,
+    Training,
+    at_region_size,
+    inside,
+    large_components,
+    region_of,
+    region_window,
+    suggest,
+    undecoded,
+)
 from augforge_paste.bank import BACKGROUND, LIGHT_MAP_SIDE, Cutout, light_map
-from augforge_paste.masks import ObjectRegion, inside, large_components
 from augforge_paste.shapes import Shapes, resizing, shifting
 
 MIN_SIDE = 8  # px; a smaller object has too few pixels to segment
-MAX_SIDE = 384  # px, of a stored crop
-CONTEXT = 0.2  # of the box, on each side
 CROP_MARGIN = 1 / 12  # of a sampler's crop, which is a box and a tenth more on each side
 NEUTRAL = np.full(
     (LIGHT_MAP_SIDE, LIGHT_MAP_SIDE, 3), 110, np.float32
@@ -23,7 +34,6 @@ NEUTRAL = np.full(
 MAX_PATCHES = 300
 NO_SIZE = 0.0
 EDGE = 1  # px. An object this near the frame's edge is taken to be cut by it
-MAX_SHARED = 0.1  # of a neighbour's polygon, that may lie in an object's own
 
 
 class Candidate(NamedTuple):
@@ -72,7 +82,7 @@ def _candidates_in(sample: Sample, boxes: Boxes, chosen: list[int], whole: bool)
     sizes = [NO_SIZE] if whole else relative_boxes(boxes, sample.width, sample.height)[:, 3].tolist()
     scores, everything = boxes.column("scores").tolist(), BoxIndex(boxes.xyxy)
     for index in chosen:
-        near = everything.meeting(_window(sample.image, boxes, index)[0])
+        near = everything.meeting(region_window(sample.image, boxes, index)[0])
         region = region_of(sample.image, boxes[near], int(np.searchsorted(near, index)))
         shapes = Shapes(boxes[index], _to_region(sample.image, boxes, index)) if boxes.has_shapes else None
         yield Candidate(region, int(boxes.labels[index]), sizes[index], sample.name, scores[index], shapes)
@@ -95,42 +105,9 @@ def _in_crowd(boxes: Boxes) -> np.ndarray:
     return found
 
 
-def _window(image: np.ndarray, boxes: Boxes, index: int) -> tuple[np.ndarray, np.ndarray]:
-    """An object's surroundings as integer xyxy, and the factors by which they are shrunk."""
-    box = boxes.xyxy[index]
-    margin = np.maximum(CONTEXT * (box[2:] - box[:2]), 4)
-    window = np.maximum([*box[:2] - margin, *box[2:] + margin], 0).round().astype(int)
-    size = inside(image, window).shape[1::-1]
-    return window, np.divide(_limited(size), size)
-
-
 def _to_region(image: np.ndarray, boxes: Boxes, index: int) -> np.ndarray:
-    window, scale = _window(image, boxes, index)
+    window, scale = region_window(image, boxes, index)
     return np.asarray(resizing(scale) @ shifting(-window[:2]))
-
-
-def region_of(image: np.ndarray, boxes: Boxes, index: int) -> ObjectRegion:
-    window, scale = _window(image, boxes, index)
-    moved = ((boxes.xyxy - np.tile(window[:2], 2)) * np.tile(scale, 2)).round().astype(int)
-    part = _limit_size(inside(image, window))
-    near = ((moved[:, :2] < part.shape[1::-1]) & (moved[:, 2:] > 0)).all(axis=1)
-    others = [other for other in np.flatnonzero(near).tolist() if other != index]
-    if boxes.polygons is not None and not boxes.column("oriented")[index]:
-        others = [other for other in others if not _are_apart(boxes.polygons[index], boxes.polygons[other])]
-    return ObjectRegion(part, moved[index], moved[others])
-
-
-def _are_apart(own: Any, other: Any) -> bool:
-    """Two polygons show it even where their boxes overlap."""
-    return bool(own and other and own.buffer(0).intersection(other.buffer(0)).area <= MAX_SHARED * other.area)
-
-
-def _limited(size: tuple[int, ...]) -> list[int]:
-    return [max(1, round(side * min(1, MAX_SIDE / max(size)))) for side in size]
-
-
-def _limit_size(image: np.ndarray) -> np.ndarray:
-    return np.asarray(cv2.resize(image, _limited(image.shape[1::-1]), interpolation=cv2.INTER_AREA))
 
 
 def cutout_of(candidate: Candidate, mask: np.ndarray) -> Cutout:
@@ -167,7 +144,9 @@ def read_rgba_cutout(sample: Sample, classes: Sequence[str]) -> Cutout:
     # What a file holds under its transparency would bleed into the edge.
     clear = rgba[..., 3] == 0
     rgba[clear, :3] = cv2.resize(light_map(rgba[..., :3], ~clear), (width, height))[clear]
-    return Cutout(_limit_size(rgba), NEUTRAL, classes.index(folder) if folder in classes else 0, NO_SIZE, sample.name)
+    return Cutout(
+        at_region_size(rgba), NEUTRAL, classes.index(folder) if folder in classes else 0, NO_SIZE, sample.name
+    )
 
 
 def patches(training: Training, objects: Sequence[Cutout], rng: np.random.Generator) -> list[Cutout]:

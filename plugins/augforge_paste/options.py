@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
-from augforge.plugin import ImageSetOption, Options, span
+from augforge.plugin import ImageSetOption, MaskMethod, Options, span
 
 Blend = Literal["sharp", "feather", "through", "clear"]
 SEE_THROUGH = ("through", "clear")
@@ -13,7 +13,7 @@ SEE_THROUGH = ("through", "clear")
 class PasteOptions(Options):
     objects: ImageSetOption | None = None
     """In place of the training split's: a folder of RGBA cut-outs, or `{branch: NAME}` for a sampler's crops."""
-    masks: Literal["sam", "grabcut", "box"] = "sam"
+    masks: MaskMethod = "sam"
     """How objects are cut out. grabcut and box, a soft-edged copy of the whole box, need no model."""
     bank: int = Field(default=400, ge=1, le=10_000)
     """The most objects of one class to cut out."""

@@ -4,13 +4,22 @@ from functools import cached_property
 
 import numpy as np
 
-from augforge.plugin import Draw, Sample, Transform, Workload, polygon_of
-from augforge_paste.cutting import region_of
-from augforge_paste.masks import MIN_SPAN, clean_mask, inside
-from augforge_paste.sam import Sam, sam_folder
+from augforge.plugin import (
+    MASK_SECONDS,
+    Draw,
+    Sample,
+    Segmenter,
+    Transform,
+    Workload,
+    clean_mask,
+    inside,
+    polygon_of,
+    region_of,
+    sam_folder,
+)
+from augforge_paste.masks import MIN_SPAN
 
 MIN_SIDE = 4  # px; a smaller box holds too few pixels to segment
-MASK_S = 0.3  # an object
 
 
 class Segment(Transform):
@@ -22,14 +31,14 @@ class Segment(Transform):
     adds_fields = ("polygons",)
 
     def output_seconds(self, workload: Workload) -> float:
-        return workload.objects_an_image * MASK_S
+        return workload.objects_an_image * MASK_SECONDS["sam"]
 
     def check_boxes(self) -> None:
         sam_folder()
 
     @cached_property
-    def sam(self) -> Sam:
-        return Sam(self.device)
+    def segmenter(self) -> Segmenter:
+        return Segmenter("sam", self.device)
 
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         if not (boxes := sample.boxes):
@@ -38,9 +47,9 @@ class Segment(Transform):
         if not (places := np.flatnonzero(wanted & (boxes.sizes.min(axis=1) >= MIN_SIDE)).tolist()):
             return sample
         polygons, oriented, made = boxes.column("polygons").copy(), boxes.column("oriented").copy(), 0
-        regions = (region_of(sample.image, boxes[index], 0) for index in places)
-        for index, (region, mask) in zip(places, self.sam.masks(regions), strict=True):
-            solid = inside(clean_mask(mask, region.box), region.box) > 0.5
+        for index in places:
+            region = region_of(sample.image, boxes[index], 0)
+            solid = inside(clean_mask(self.segmenter(region), region.box), region.box) > 0.5
             # A later move would shrink the box to a polygon that holds only a part of its object.
             if solid.size and min(solid.any(axis=0).mean(), solid.any(axis=1).mean()) >= MIN_SPAN:
                 polygons[index], oriented[index], made = _in_box(solid, boxes.xyxy[index]), False, made + 1

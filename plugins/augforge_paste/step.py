@@ -3,38 +3,42 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from augforge.plugin import (
+    MASK_SECONDS,
     Boxes,
     Draw,
     ImageSet,
     OptionError,
     Outline,
     Sample,
+    Segmenter,
     Trainable,
     Training,
     Transform,
     Workload,
     class_indices,
+    clean_mask,
+    inside,
+    sam_folder,
+    sam_version,
     undecoded,
 )
 from augforge_paste import bank, cutting
 from augforge_paste.bank import BACKGROUND, Cutout
 from augforge_paste.blending import Warped, blend_cutout, stands_out, warp_cutout
 from augforge_paste.canvas import Canvas, Pasted
-from augforge_paste.masks import FILLS_THE_BOX, box_masks, clean_mask, fault_of, grabcut_masks, inside, neighbour_fault
+from augforge_paste.masks import FILLS_THE_BOX, fault_of, neighbour_fault
 from augforge_paste.options import SEE_THROUGH, PasteOptions
-from augforge_paste.sam import sam_folder, sam_masks, sam_version
 from augforge_paste.shapes import shifting, traced
 
 CUTOUT_TRIES, POSITION_TRIES = 4, 8  # for one object
 POSITION_JITTER = 0.05, 0.3  # of the frame: the standard deviation around a real object, first try to last
 MIN_SIDE = 6  # px
-PASTE_S, MASK_S = 0.0015, {"sam": 0.3, "grabcut": 0.1, "box": 0.002}  # an object
+PASTE_S = 0.0015  # an object
 READ_S = 0.008  # a megapixel
 
 
@@ -68,7 +72,7 @@ class Paste(Trainable, Transform):
     def fit_seconds(self, workload: Workload) -> float:
         counts = workload.image_sets.values() if self.options.objects else workload.objects
         masks = sum(min(count, self.options.bank) for count in counts) if self._needs_segmenting else 0
-        return masks * MASK_S[self.options.masks] + workload.images * workload.megapixels * READ_S
+        return masks * MASK_SECONDS[self.options.masks] + workload.images * workload.megapixels * READ_S
 
     def fit_uses_device(self) -> bool:
         return self._needs_segmenting and self.options.masks == "sam"
@@ -110,12 +114,10 @@ class Paste(Trainable, Transform):
                 "clear of the frame's edge. "
                 "A sampler's crops need their class, as dcgan gives it with `crops: true` and `condition: [class]`."
             )
-        segmenters: dict[str, Any] = {"grabcut": grabcut_masks, "box": box_masks}
-        segmenter = segmenters.get(self.options.masks) or partial(sam_masks, device=training.device)
+        segmenter = Segmenter(self.options.masks, training.device if self.fit_uses_device() else "cpu")
         faults: Counter[str] = Counter()
-        masks = segmenter([each.region for each in found if not each.is_segmented])
         for _, candidate in zip(training.steps(len(found), unit="objects"), found, strict=True):
-            mask, fault = self._mask(candidate, masks)
+            mask, fault = self._mask(candidate, segmenter)
             if fault:
                 faults[fault] += 1
             else:
@@ -126,14 +128,14 @@ class Paste(Trainable, Transform):
             raise OptionError(f"every mask was rejected ({reasons}). {remedy}", ("masks",))
         training.note(f"The bank holds {len(found) - faults.total():,} objects. Masks rejected: {reasons}.")
 
-    def _mask(self, candidate: cutting.Candidate, masks: Iterator[np.ndarray]) -> tuple[np.ndarray, str | None]:
-        """From its own polygon, or else the segmenter's next mask. With why it cannot be used, if so."""
+    def _mask(self, candidate: cutting.Candidate, segmenter: Segmenter) -> tuple[np.ndarray, str | None]:
+        """From its own polygon, or else the segmenter's mask. With why it cannot be used, if so."""
         region, shapes = candidate.region, candidate.shapes
         if shapes and shapes.is_segmented:
             mask = shapes.mask(region.image)
             return mask, neighbour_fault(mask, region, True) if mask.max() > 0.5 else "nearly empty"
         limit = shapes.mask(region.image) if shapes else np.ones(region.image.shape[:2], np.float32)
-        mask = clean_mask(next(masks) * limit, region.box)
+        mask = clean_mask(segmenter(region) * limit, region.box)
         fault = fault_of(mask, region, self.options.masks != "box", inside(limit, region.box).mean())
         return mask, fault or ("misses a keypoint" if shapes and shapes.misses_a_keypoint(mask) else None)
 

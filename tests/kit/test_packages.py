@@ -102,7 +102,7 @@ def test_the_wheel_holds_every_module_recipe_and_template():
 
 def test_without_an_extra_a_shipped_recipe_says_what_it_left_out_and_ones_own_is_refused(monkeypatch):
     monkeypatch.setattr("augforge.checks.yolo.environment.find_spec", lambda name: None)
-    monkeypatch.setattr("augforge_paste.sam.distributions", lambda name: [])
+    monkeypatch.setattr("augforge.segmentation.sam.distributions", lambda name: [])
     yolo(val=2)
     result = cli("run", "aquarium", "--data", "data", "--set", "checks=[yolo]", "--workers", 1)
     assert 'the branch "pasted" is left out' in result.stderr and "augforge[sam]" in result.stderr

@@ -12,13 +12,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import augforge
-from augforge.plugin import Boxes, Draw, OptionError, Sample
+from augforge.plugin import Boxes, Draw, ObjectRegion, OptionError, Sample, Segmenter
 from augforge.testing import conformance
 from augforge_paste import bank
 from augforge_paste.bank import Cutout
-from augforge_paste.masks import ObjectRegion, fault_of
+from augforge_paste.masks import fault_of
 from augforge_paste.options import PasteOptions
-from augforge_paste.sam import sam_masks
 from augforge_paste.step import Paste
 from helpers import cli, extent, pixels, read, recipe, recipe_file, rows, saved, write
 
@@ -137,15 +136,18 @@ def test_bad_masks_are_rejected(parts, others, fault):
     assert fault_of(mask, ObjectRegion(None, np.array([10, 10, 50, 50]), np.array(others)), True) == fault
 
 
-def test_sam_segments_many_crops_in_one_pass():
+def test_sam_segments_each_crop_once(monkeypatch):
     crops, truths = [], []
     for index in range(6):
         truths.append(np.pad(shape(index % 3, 96), ((20, 12 + 4 * index), (14, 20))) > 0)
         image = 60 + pixels(index, *truths[-1].shape[::-1]) // 5
         image[truths[-1]] = 130 + COLOURS[index % 3] // 3
         crops.append(ObjectRegion(image, np.array(extent(truths[-1])), np.empty((0, 4))))
-    for mask, truth in zip(sam_masks(crops, "cpu"), truths, strict=True):
+    masks = list(map(Segmenter("sam"), crops))
+    for mask, truth in zip(masks, truths, strict=True):
         assert ((mask > 0.5) & truth).sum() / ((mask > 0.5) | truth).sum() > 0.9
+    monkeypatch.delattr("augforge.segmentation.sam.Sam._logits")
+    assert all(map(np.array_equal, map(Segmenter("sam"), crops), masks))
 
 
 def test_sizes_and_places_follow_the_data_and_the_trace_names_training_images():

@@ -1,0 +1,1 @@
+"""An object's mask, from its box."""
