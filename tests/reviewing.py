@@ -36,8 +36,8 @@ class Fixed(Detector):
 TEACH = {"pseudo_label": {"teacher": "fixed", "confidence": 0.5}}
 
 
-def build(branches, data="data", **rest):
-    write({"teacher.py": TEACHER, "recipe.yaml": {"data": data, "branches": branches, **rest}}, ".")
+def build(branches, data="data", teacher=TEACHER, **rest):
+    write({"teacher.py": teacher, "recipe.yaml": {"data": data, "branches": branches, **rest}}, ".")
     return augforge.run("recipe.yaml", out="run", plugins=["teacher.py"], workers=1, overwrite=True)
 
 

@@ -12,7 +12,7 @@ from app import notebook, until, viewing
 from augforge.engine.review import Review
 from augforge.images import decode
 from helpers import FLIP, ROW, cli, photo, snapshot, write, yolo
-from reviewing import TEACH, build, exported
+from reviewing import TEACH, TEACHER, build, exported
 
 SIZE = 320, 160
 BRANCHES = {"original": {}, "flipped": {"steps": [FLIP]}, "footage": {"source": "site", "steps": [TEACH]}}
@@ -147,6 +147,27 @@ def test_what_is_done_in_the_app_is_exported_also_after_a_restart_a_rebuild_and_
     flips = [each[1][0] for objects in after.values() for each in objects if each[1][2] < 31]
     assert sorted(flips) == pytest.approx([130, 160], abs=1)
     assert snapshot("data") | snapshot("site") == files
+
+
+def test_only_the_doubtful_box_that_is_selected_in_the_editor_is_added(browser):
+    yolo(train=2, size=SIZE)
+    write({"a.jpg": photo(50, *SIZE)}, "site")
+    both_doubtful = TEACHER.replace("0.75]])", "0.75], [0.4, 0, 0.6, 0.2]])").replace(
+        "1], scores=[", "0, 0], scores=[0.45, "
+    )
+    build({"footage": BRANCHES["footage"]}, teacher=both_doubtful)
+    with viewing() as address:
+        page = browser.new_page(viewport={"width": 1500, "height": 800})
+        page.set_default_timeout(60_000)
+        page.goto(f"{address}?view=to-review")
+        page.get_by_text("Dismiss").click()
+        page.locator("[data-cy=looker] canvas").first.click()
+        (editor := Editor(page)).annotate()
+        editor.select(80, 80)
+        editor.press("library_add")
+        until(lambda: reviewed("outside:site/a.jpg"))
+        page.close()
+    assert dict(exported())[photo(50, *SIZE)] == [SURE, ("bottle", *DOUBTFUL[1:])]
 
 
 def test_deleted_samples_undone_edits_and_edits_before_a_kill():

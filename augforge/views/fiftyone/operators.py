@@ -93,8 +93,15 @@ class AddDoubtful(Decision):
     def is_offered(self, mirror: Mirror) -> bool:
         return bool(mirror.dataset.has_field(DOUBTFUL))
 
+    def execute(self, ctx: Any) -> None:
+        if ctx.current_sample and "edited" not in ctx.params:
+            ctx.trigger("augforge/with_edited_box", {"operator": self.uri, "field": DOUBTFUL})
+        else:
+            super().execute(ctx)
+
     def act(self, ctx: Any, entries: SampleEntries) -> None:
-        entries.add_doubtful({each["label_id"] for each in ctx.selected_labels})
+        edited = ctx.params.get("edited")
+        entries.add_doubtful({edited} if edited else {each["label_id"] for each in ctx.selected_labels})
 
     def samples(self, ctx: Any) -> list[str]:
         return list({each["sample_id"] for each in ctx.selected_labels}) or _chosen(ctx)

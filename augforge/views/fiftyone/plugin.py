@@ -12,7 +12,7 @@ from augforge.views.fiftyone import operators
 
 # The App reads an opened sample only once, and its editor writes that copy back over any change from outside.
 SCRIPT = """(() => {
-  const { Operator, OperatorConfig, registerOperator } = window.__foo__;
+  const { Operator, OperatorConfig, executeOperator, registerOperator } = window.__foo__;
   const { useModalModeController, useUpdateSamples } = window.__fos__;
   class UpdateSamples extends Operator {
     get config() {
@@ -31,7 +31,19 @@ SCRIPT = """(() => {
       if (arrow) arrow.dispatchEvent(new MouseEvent("click", { bubbles: true }));
     }
   }
+  // The editor tells no operator which box is selected in it. Its form shows the box's field and id.
+  class WithEditedBox extends Operator {
+    get config() {
+      return new OperatorConfig({ name: "with_edited_box", label: "With the edited box", unlisted: true });
+    }
+    async execute({ params }) {
+      const field = document.querySelector("[data-cy=annotate-field-select]");
+      const form = field?.textContent.includes(params.field) && field.closest("[data-cy=sidebar]");
+      executeOperator(params.operator, { edited: (form && form.innerText.match(/\\b[0-9a-f]{24}\\b/)?.[0]) || "" });
+    }
+  }
   registerOperator(UpdateSamples, "augforge");
+  registerOperator(WithEditedBox, "augforge");
 })();
 """
 
@@ -39,7 +51,7 @@ SCRIPT = """(() => {
 def load_operators(folder: Path) -> None:
     """FiftyOne reads plugins from one folder. The user's is theirs, so ours is made in the cache, and links to it."""
     (ours := folder / "augforge").mkdir(parents=True, exist_ok=True)
-    names = ["update_samples", *(each.name for each in operators.OPERATORS)]
+    names = ["update_samples", "with_edited_box", *(each.name for each in operators.OPERATORS)]
     about = {"name": "augforge", "version": __version__, "operators": names, "js_bundle": "index.js"}
     (ours / "index.js").write_text(SCRIPT, encoding="utf-8")
     (ours / "fiftyone.yml").write_text(json.dumps(about), encoding="utf-8")
