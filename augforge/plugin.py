@@ -16,6 +16,7 @@ from augforge.data.reference import read_images
 from augforge.data.splits import near_any
 from augforge.data.tile_names import frame_name
 from augforge.data.tree import BadFile, Tree
+from augforge.data.videos import frame_number, video_of
 from augforge.data.writers.base import Writer
 from augforge.devices import has_bf16
 from augforge.engine.calling import assign
@@ -154,6 +155,7 @@ __all__ = [
     "fill_cache",
     "fingerprint",
     "frame_name",
+    "frame_number",
     "frechet_distance",
     "has_bf16",
     "has_sam",
@@ -209,5 +211,6 @@ __all__ = [
     "verdict_result",
     "verdict_summary",
     "version_of",
+    "video_of",
     "worth_cropping",
 ]

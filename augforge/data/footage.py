@@ -1,5 +1,7 @@
 """Unlabelled frames to train on: read them from images or video, and keep them apart from held-out images."""
 
+import math
+from bisect import bisect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,10 +16,11 @@ from augforge.data.links import last_part, without_secrets
 from augforge.data.names import safe_names
 from augforge.data.problems import Problems
 from augforge.data.records import Record, Source, wholes
+from augforge.data.split_options import SplitOptions
 from augforge.data.splits import mark_groups, near_any
 from augforge.data.tree import Tree, fold, suffix
 from augforge.data.unlabelled import outside_images, path_and_split
-from augforge.data.videos import VIDEO_SUFFIXES, video_of, videos_in
+from augforge.data.videos import VIDEO_SUFFIXES, Place, frame_number, places_in, video_of, videos_in
 from augforge.errors import OptionError, plural
 from augforge.interfaces.draw import OUTSIDE
 from augforge.seeds import fingerprint
@@ -36,10 +39,18 @@ class Frames:
     def left_out(self) -> dict[str, int]:
         return {"near_duplicates": len(wholes(self.near_duplicates)), "same_video": len(wholes(self.same_video))}
 
+    def without_labelled(self, source: Source, training: Sequence[Record]) -> "Frames":
+        """Footage still holds the frames that were picked from it, and a model's boxes would contradict the user's."""
+        labelled = _plain_places(source, [record for record in training if record.annotated])
+        return replace(self, kept=[frame for frame in self.kept if _plain_place(frame.id) not in labelled])
+
 
 def describe_left_out(counts: Mapping[str, int]) -> str:
     """In words, what `Frames.left_out` counted."""
-    reasons = {"near_duplicates": "with a near-duplicate in a held-out split", "same_video": "from a held-out video"}
+    reasons = {
+        "near_duplicates": "with a near-duplicate in a held-out split",
+        "same_video": "from a held-out video, or stretch of one",
+    }
     return ", and ".join(f"{plural(count, 'frame')} {reasons[key]}" for key, count in counts.items() if count)
 
 
@@ -51,14 +62,34 @@ def unannotated_frames(source: Source, training: Sequence[Record], held_out: Seq
     return _apart(frames, held_out, [bool(video) and (video, frame.group) in taken for video, frame in videos])
 
 
-def outside_frames(footage: Source, source: Source, held_out: Sequence[Record]) -> Frames:
+def outside_frames(footage: Source, source: Source, held_out: Sequence[Record], split: SplitOptions | None) -> Frames:
     """`footage` is from `read_footage`. Its frames get ids that none of the data's images can have."""
     frames, folder = footage.records(), Path(last_part(path_and_split(footage.name)[0])).expanduser().resolve().name
-    taken = {_plain_name(video) for video in videos_in(source, held_out) if video}
-    # A bare `frame_12.jpg` is named after the folder that the user gave.
-    videos = (video_of(frame.original_id) or video_of(f"{folder}/{frame.id}") for frame in frames)
-    found = _apart(frames, held_out, [video is not None and _plain_name(video) in taken for video in videos])
+    taken, gap = sorted(_plain_places(source, held_out)), split.gap if split else None
+    # A video that gives no training image stays held out whole, as a supplied test video must.
+    trained = _plain_places(source, list(set(source.records()) - set(held_out))) if gap else ()
+    gaps = {video: gap for video, _ in trained}
+
+    def is_near(frame: Record) -> bool:
+        # A bare `frame_12.jpg` is named after the folder that the user gave.
+        if not (place := _plain_place(frame.original_id) or _plain_place(f"{folder}/{frame.id}")):
+            return False
+        after = bisect(taken, place)
+        neighbours = taken[max(after - 1, 0) : after + 1]
+        return any(
+            video == place[0] and abs(number - place[1]) < (gaps.get(video) or math.inf) for video, number in neighbours
+        )
+
+    found = _apart(frames, held_out, list(map(is_near, frames)))
     return replace(found, kept=[replace(each, id=f"{OUTSIDE}{folder}/{each.id}") for each in found.kept])
+
+
+def _plain_places(source: Source, records: Sequence[Record]) -> set[Place]:
+    return {(_plain_name(video), number) for video, number in filter(None, places_in(source, records))}
+
+
+def _plain_place(path: str) -> Place | None:
+    return (_plain_name(video), frame_number(path)) if (video := video_of(path)) else None
 
 
 def _plain_name(video: str) -> str:

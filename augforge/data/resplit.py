@@ -43,7 +43,7 @@ def resplit(source: Source, options: SplitOptions, seed: int, own_data: Collecti
     if len(members) > len(shares):
         made = stratified_group_split(list(members.values()), shares, len(source.classes), seed)
     else:
-        made = _one_group_each(source, list(members.values()), shares)
+        made = _one_group_each(source, list(members.values()), shares, options)
     total = sum(shares[split] for split in made)
     for split, chosen in made.items():
         reached, share = len(chosen) / len(records), shares[split] / total
@@ -78,12 +78,15 @@ def _pooled(source: Source, options: SplitOptions, replaced: list[str], kept: di
     return [each for each in records if not each.other_parents]
 
 
-def _one_group_each(source: Source, groups: list[list[Record]], shares: dict[str, float]) -> dict[str, list[Record]]:
+def _one_group_each(
+    source: Source, groups: list[list[Record]], shares: dict[str, float], options: SplitOptions
+) -> dict[str, list[Record]]:
     """As many splits as there are groups. Train gets the group with the most annotated images."""
     too_few = f"the images form only {plural(len(groups), 'group')}, too few for {len(shares)} splits that do not leak."
     if len(groups) < min(len(shares), 2):
         has_video = any(videos_in(source, [record for group in groups for record in group]))
         remedy = SPLIT_ONE_VIDEO if has_video else "Or use a narrower pattern, if you gave one."
+        remedy = "Or lower `gap`." if options.gap else remedy
         raise UserError(f"data.split: {too_few} Add different footage. {remedy}")
     if len(groups) < len(shares):
         message = f"{too_few} There is no test split: another video, or other footage, would give one."

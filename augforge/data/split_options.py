@@ -24,6 +24,8 @@ class SplitOptions(Options):
     """A regular expression. Images whose paths give the same match stay together, in place of their video."""
     column: str | None = None
     """Images with the same value in this column stay together, in place of their video."""
+    gap: int | None = Field(default=None, ge=1)
+    """Cut videos wherever the next image is this many frames on. Footage nearer to a held-out frame is left out."""
 
     @property
     def shares(self) -> dict[str, float]:

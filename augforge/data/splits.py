@@ -13,7 +13,7 @@ from augforge.data.records import Record, Source, wholes
 from augforge.data.scan_cache import remembering
 from augforge.data.split_options import SplitOptions
 from augforge.data.tile_names import place_of
-from augforge.data.videos import videos_in
+from augforge.data.videos import stretches_in
 from augforge.seeds import derive_seed
 
 
@@ -110,13 +110,13 @@ def pattern_key(record: Record, pattern: str) -> object:
 
 def join_named(groups: Groups, source: Source, records: Sequence[Record], options: SplitOptions | None) -> None:
     """Join the records that an earlier run, the user's `pattern` or `column`, or a video's or frame's name ties."""
-    pattern, column = (options.pattern, options.column) if options else (None, None)
+    pattern, column, gap = (options.pattern, options.column, options.gap) if options else (None, None, None)
     matches = [pattern_key(record, pattern) if pattern else None for record in records]
     values = [record.columns.get(column) if column else None for record in records]
     # The user's grouping overrides the video's name, or one long video could never be split.
     videos = [
         video if match is None and value is None else None
-        for video, match, value in zip(videos_in(source, records), matches, values, strict=True)
+        for video, match, value in zip(stretches_in(source, records, gap), matches, values, strict=True)
     ]
     inherited = [(record.provenance and record.provenance.group) or None for record in records]
     frames = [(place := place_of(record.original_id)) and place[0] for record in records]

@@ -35,6 +35,7 @@ class BranchSources:
         self._reviewed = {key: record for record in reviewed for key in (record.original_id, record.digest)}
         self._keeps_training_images = any(map(_is_training_split, recipe.branches))
         self._seed, self._source, self._tile = recipe.seed, source, recipe.data.tile
+        self._split = recipe.data.split
         self._train = next(iter(source.splits.values()))
         self._held_out = [*source.records()[len(self._train) :], *held_out]
         self._unannotated = Frames([])
@@ -78,15 +79,18 @@ class BranchSources:
         return frames
 
     def _with_reviewed(self, frames: Frames, branch: Branch) -> Frames:
-        """A reviewed frame has a person's labels. It leaves a branch that would only repeat it."""
+        """A reviewed frame has a person's labels. Like a picked one, it leaves a branch that would repeat it."""
         kept = [self._reviewed.get(each.digest) or self._reviewed.get(each.id, each) for each in frames.kept]
         if self._keeps_training_images and all(map(labels_by_model, branch.steps)):
             kept = [record for record in kept if not record.annotated]
+            if branch.steps:  # not by the reviewed ones: one tile would take its frame's others with it
+                picked = [record for record in self._train if record.digest not in self._reviewed]
+                kept = Frames(kept).without_labelled(self._source, picked).kept
         return replace(frames, kept=kept)
 
     def _select(self, options: SourceOptions) -> Frames:
         if options.path:
-            frames = outside_frames(self._read(options.path, options.every), self._source, self._held_out)
+            frames = outside_frames(self._read(options.path, options.every), self._source, self._held_out, self._split)
         elif options.annotated is False:
             # The reviewed ones count, so that a `limit` chooses the same frames as before.
             reviewed = {each for each in self._reviewed.values() if not each.original_id.startswith(OUTSIDE)}

@@ -7,6 +7,7 @@ from typing import Any
 
 from augforge.data.footage import describe_left_out, outside_frames
 from augforge.data.records import Record, Source
+from augforge.data.split_options import SplitOptions
 from augforge.data.splits import mark_groups
 from augforge.engine.labels import Labels
 from augforge.engine.review import FILE, Correction, Review
@@ -36,7 +37,7 @@ def apply_review(source: Source, recipe: Recipe, folder: Path) -> Reviewed:
     review = Review.read(folder).in_classes(source.classes, recipe.data.classes)
     usable = {key: each for key, each in review.corrections.items() if each.labels.classes.issubset(source.classes)}
     train = next(iter(source.splits.values()))
-    if outside := _outside_frames(source, len(train), review, usable.values()):
+    if outside := _outside_frames(source, len(train), review, usable.values(), recipe.data.split):
         train += outside
         mark_groups(source, recipe.data.split)
     frames = [
@@ -60,7 +61,9 @@ def apply_review(source: Source, recipe: Recipe, folder: Path) -> Reviewed:
     return Reviewed(frames, rejected, applied)
 
 
-def _outside_frames(source: Source, training: int, review: Review, corrections: Collection[Correction]) -> list[Record]:
+def _outside_frames(
+    source: Source, training: int, review: Review, corrections: Collection[Correction], split: SplitOptions | None
+) -> list[Record]:
     """Not annotated yet. The held-out images may have changed since the review, so they are kept apart again."""
     known = {record.digest for record in source.records()}
     records = [
@@ -74,7 +77,7 @@ def _outside_frames(source: Source, training: int, review: Review, corrections: 
     footage = [replace(record, id=record.id.removeprefix(OUTSIDE)) for record in records]
     held_out = source.records()[training:]
     held_out += [replace(tile, frame=None) for tile in held_out if tile.frame]  # a reviewed tile's frame is not kept
-    frames = outside_frames(replace(source, splits={"train": footage}), source, held_out)
+    frames = outside_frames(replace(source, splits={"train": footage}), source, held_out, split)
     if left_out := describe_left_out(frames.left_out()):
         say(f"note: of the reviewed frames, left out {left_out}.")
     kept = {record.digest for record in frames.kept}

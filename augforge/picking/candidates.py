@@ -1,4 +1,4 @@
-"""The images that `pick` may choose from: never a held-out one, its near-duplicate, or a frame of its video."""
+"""The images that `pick` may choose from: never a held-out one, its near-duplicate, or footage from beside it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -73,7 +73,8 @@ def from_data(options: DataOptions, seed: int, footage: str | None, every_s: flo
     held_out = [record for split, records in source.splits.items() if split != "train" for record in records]
     labelled, outside = [record for record in train if record.annotated], None
     if footage:
-        found = outside_frames(outside := read_footage(footage, every_s), source, held_out)
+        found = outside_frames(outside := read_footage(footage, every_s), source, held_out, options.split)
+        found = found.without_labelled(source, train)
     else:
         if len(labelled) == len(train):  # such as to choose which to check, or to try how few labels would do
             say("note: every training image has labels, so all are candidates.")
@@ -86,7 +87,7 @@ def _kept(frames: Frames) -> list[Record]:
     if left_out := describe_left_out(frames.left_out()):
         say(f"Left out {left_out}.")
     if not frames.kept:
-        raise UserError("there is nothing to pick from: held-out images are never picked.")
+        raise UserError("there is nothing to pick from: labelled and held-out images are never picked.")
     return [
         replace(each, id=each.id.partition("/")[2]) if each.id.startswith(OUTSIDE) else each for each in frames.kept
     ]

@@ -38,9 +38,9 @@ def starter_recipe(
     """`has_yolo` says whether the yolo extra is installed."""
     records = source.records()
     contents = f"{plural(len(records), 'image')}, {plural(len(source.classes), 'class')}"
-    plan = plan_splits(source, options, seed)
+    plan = plan_splits(source, options, seed, bool(footage_path))
     splits = plan.splits or source.splits
-    footage = plan_footage(source, splits, footage_path)
+    footage = plan_footage(source, splits, plan.options or options.split, footage_path)
     shapes = plan_shapes(source, options)
     annotated = sum(record.annotated for record in next(iter(splits.values())))
     tiling = plan_tiling(splits.get("train", records), options, seed)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from augforge.data.footage import Frames, describe_left_out, outside_frames, read_footage, unannotated_frames
 from augforge.data.names import quoted
 from augforge.data.records import Record, Source
+from augforge.data.split_options import SplitOptions
 from augforge.errors import UserError, plural
 
 MIN_UNANNOTATED = 0.25  # of the training split; fewer are not worth a teacher's minutes and its mistakes
@@ -17,8 +18,10 @@ class FootagePlan:
     lines: list[str] = field(default_factory=list)  # for the `branches:` section
 
 
-def plan_footage(source: Source, splits: dict[str, list[Record]], path: str | None) -> FootagePlan:
-    """`splits` are those that the recipe will have, the training split first. `path` is `--footage`."""
+def plan_footage(
+    source: Source, splits: dict[str, list[Record]], split: SplitOptions | None, path: str | None
+) -> FootagePlan:
+    """`splits` are those that the recipe's `split` will give, the training split first. `path` is `--footage`."""
     train, *others = splits.values()
     held_out, plan = [record for records in others for record in records], FootagePlan()
     if not any(record.boxes for record in train):
@@ -32,13 +35,13 @@ def plan_footage(source: Source, splits: dict[str, list[Record]], path: str | No
     if len(unannotated.kept) >= MIN_UNANNOTATED * len(train):
         _add(plan, unannotated, "the unannotated training images", "{annotated: false}")
     if path:
-        outside = outside_frames(read_footage(path), source, held_out)
+        outside = outside_frames(read_footage(path), source, held_out, split)
         if not outside.kept:
             raise UserError(
                 f"--footage: nothing in {path} can be trained on, as it holds only "
                 f"{describe_left_out(outside.left_out())}. Give other footage."
             )
-        _add(plan, outside, path, quoted(path))
+        _add(plan, outside.without_labelled(source, train), path, quoted(path))
     return plan
 
 

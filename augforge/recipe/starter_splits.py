@@ -1,5 +1,6 @@
 """The splits that a starting recipe asks for. It never moves an image out of the user's test split."""
 
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,12 +9,15 @@ from augforge.data.problems import Problems
 from augforge.data.records import SPLITS, Record, Source
 from augforge.data.resplit import SPLIT_ONE_VIDEO, resplit
 from augforge.data.split_options import SplitOptions
-from augforge.data.videos import sharing_a_video, videos_in
+from augforge.data.videos import distances, places_in, sharing_a_video, stretches_in, videos_in
 from augforge.errors import UserError, plural
 
 FEW_TO_SPLIT = 20  # images that are not near-duplicates
 TWO_WAYS = {"train": 0.85, "validation": 0.15}
 THREE_WAYS = {"train": 0.7, "validation": 0.15, "test": 0.15}
+BY_STRETCHES = {"train": 0.8, "validation": 0.2}
+STRETCHES = 12  # so that validation gets several, as a verdict needs
+LEAST_GAP, MOST_GAP = 60, 1800  # two seconds and a minute, at 30 frames a second
 
 
 @dataclass
@@ -22,14 +26,20 @@ class SplitPlan:
     notes: list[str] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)  # for the `data:` section
     splits: dict[str, list[Record]] | None = None  # if it makes new ones
+    options: SplitOptions | None = None  # those that make them
+    one_video: bool = False  # whether that is all of validation
 
 
-def plan_splits(source: Source, options: DataOptions, seed: int) -> SplitPlan:
+def plan_splits(source: Source, options: DataOptions, seed: int, has_footage: bool) -> SplitPlan:
     if "train" in source.splits and _can_score(source, source.splits.get("validation", [])):
         return SplitPlan("validation") if options.split else _as_supplied(source)
     notes = []
     if not (options.split or options.validation) and len({each.copies for each in source.records()}) >= FEW_TO_SPLIT:
-        if plan := _new_splits(source, options, seed):
+        plan = _new_splits(source, options, seed)
+        # Holding out one of a few videos would cost much of the labels and the footage, and still give no verdict.
+        if (not plan or (has_footage and plan.one_video)) and (gap := _widest_gap(source)):
+            plan = _new_splits(source, options, seed, gap) or plan
+        if plan:
             return plan
         if len(set(videos_in(source, source.splits.get("train", []))) - {None}) == 1:
             notes = ["Frames of one video stay together, which leaves none for a validation split.", SPLIT_ONE_VIDEO]
@@ -64,7 +74,14 @@ def _as_supplied(source: Source) -> SplitPlan:
     return plan
 
 
-def _new_splits(source: Source, options: DataOptions, seed: int) -> SplitPlan | None:
+def _widest_gap(source: Source) -> int | None:
+    """The widest that cuts the videos into enough stretches. None if their frames lie too close for any cut."""
+    found = sorted(distances(places_in(source, next(iter(source.splits.values())))).values(), reverse=True)
+    cuts = [each for each in found[:STRETCHES] if LEAST_GAP <= each < math.inf]
+    return int(min(cuts[-1], MOST_GAP)) if cuts else None
+
+
+def _new_splits(source: Source, options: DataOptions, seed: int, gap: int | None = None) -> SplitPlan | None:
     """None if they would give no validation split to score."""
     first = next(iter(source.splits))
     keeps_test = "test" in source.splits and first != "test"
@@ -72,8 +89,8 @@ def _new_splits(source: Source, options: DataOptions, seed: int) -> SplitPlan | 
     replaced = first == "train" and "validation" in source.splits
     pool = {"pool": ["train"]} if replaced else {}
     own_data = [split for split in SPLITS if getattr(options, split)]
-    for shares in [TWO_WAYS] if keeps_test else [THREE_WAYS, TWO_WAYS]:
-        wanted: dict[str, Any] = {**shares, **pool}
+    for shares in [BY_STRETCHES] if gap else [TWO_WAYS] if keeps_test else [THREE_WAYS, TWO_WAYS]:
+        wanted: dict[str, Any] = {**shares, **pool, **({"gap": gap} if gap else {})}
         try:
             made = resplit(replace(source, problems=Problems()), SplitOptions(**wanted), seed, own_data)
         except UserError:
@@ -85,16 +102,24 @@ def _new_splits(source: Source, options: DataOptions, seed: int) -> SplitPlan | 
     else:
         return None
     sizes = ", ".join(f"{split} {len(made[split]):,}" for split in shares)
-    notes = [f"The recipe makes new splits from {first}, keeping near-duplicates and videos whole: {sizes}."]
+    whole = "stretches of video" if gap else "videos"
+    notes = [f"The recipe makes new splits from {first}, keeping near-duplicates and {whole} whole: {sizes}."]
+    if gap:
+        notes.append(
+            f"There are too few videos to hold out whole ones, so nothing within {gap:,} frames of a held-out frame is "
+            "trained on (`gap`). Another video may score lower."
+        )
     if replaced:
         notes.append("The supplied validation split is left out: too few of its images are annotated and not leaked.")
     if keeps_test:
         notes.append("Your test split stays as it is.")
-    elif "test" not in made:
+    elif "test" not in made and not gap:
         notes.append("There are too few separate videos or scenes for a test split as well.")
-    if len(set(videos := videos_in(source, validation))) == 1 and videos[0]:
-        notes.append("Validation is one video, so a check gives scores but no verdict. That takes several videos.")
-    return SplitPlan("validation", notes, [f"split: {_flow(wanted)}"], made)
+    held_out = set(stretches_in(source, validation, gap))
+    if one_video := len(held_out) == 1 and None not in held_out:
+        what = "stretch" if gap else "video"
+        notes.append(f"Validation is one {what}, so a check gives scores but no verdict. That takes several videos.")
+    return SplitPlan("validation", notes, [f"split: {_flow(wanted)}"], made, SplitOptions(**wanted), one_video)
 
 
 def _flow(mapping: dict[str, Any]) -> str:

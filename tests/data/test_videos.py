@@ -1,5 +1,7 @@
 """Frames of one video stay together, without being asked."""
 
+from pathlib import Path
+
 import pytest
 
 import augforge
@@ -25,6 +27,10 @@ VIDEOS = {
     "dive1/images/frame_000012.png": "dive1",
     "dive1/obj_train_data/frame_000012.PNG": "dive1",
     "north/dive1/frame_000012.png": "north/dive1",
+    "images/0b7e41c9-dive1_frame000120.jpg": "dive1",
+    "images/31415926__dive1_frame000120.jpg": "dive1",
+    "20240611-dive1_frame000120.jpg": "20240611-dive1",
+    "0b7e41c9-frame000120.jpg": "0b7e41c9",
     "frame_12.png": None,
     "frames/frame_12.png": None,
     "set/train/images/frame_12.png": None,
@@ -74,6 +80,17 @@ def test_one_video_is_split_only_by_the_pattern_that_the_refusal_offers():
     pattern = refusal(split={}).split("'")[1]
     splits = ids(read(split={"pattern": pattern})).values()
     assert (len(splits), sum(len({name[:13] for name in names}) for names in splits)) == (3, 6)
+
+
+def test_a_gap_cuts_videos_where_their_frames_lie_that_far_apart():
+    names = [*(f"a_frame{number}" for number in (0, 99, 198, 298, 900, 1000)), "b_frame0", "b_mp4-50"]
+    write({f"{name}.jpg": photo(seed) for seed, name in enumerate(names)})
+    groups = {record.id: record.group for record in read(split={"train": 0.5, "gap": 100}).records()}
+    in_order = [groups[f"{name}.jpg"] for name in names]
+    assert list(map(in_order.index, in_order)) == [0, 0, 0, 3, 4, 5, 6, 6]
+    for path in Path("data").glob("b*"):
+        path.unlink()
+    assert "lower `gap`" in refusal(split={"gap": 1000})
 
 
 def test_videos_that_a_pattern_does_not_match_stay_whole():

@@ -3,7 +3,7 @@
 import math
 import tempfile
 from collections.abc import Mapping, Sequence
-from itertools import chain, compress, cycle
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, Self
 
@@ -30,16 +30,15 @@ from augforge.plugin import (
     detector_identity,
     digest,
     fingerprint,
-    frame_name,
     painted_grey,
     plural,
     predict_checked,
     save_sample,
 )
+from augforge.steps.pseudo_label.folds import FOLDS, fold_of_each
 from augforge.steps.pseudo_label.selection import OperatingPoint, one_for_each_object, operating_points, review_priority
 
 DEFAULT_TEACHER, SMALL_DETECTOR = "fused", "ultralytics"
-FOLDS = 3
 MOST_SCORED_A_FOLD = 100
 DOUBT_SHARE = 0.75
 MOST_TRACED = 32  # the trace leaves out a longer list
@@ -143,19 +142,14 @@ class PseudoLabel(Trainable, Transform):
         """Each labelled image's detections by a teacher that has not seen it."""
         # Images of the same classes come together, so that the folds share them out.
         real = sorted(real, key=lambda image: (sorted(set(image.boxes.labels)) if image.boxes else [], image.digest))
-        frames = [
-            frame_name(image.id) or image.digest for image in real
-        ]  # a frame's tiles overlap, so they share a fold
-        if len({frame for frame, image in zip(frames, real, strict=True) if image.boxes}) < FOLDS:
-            raise OptionError(f"setting thresholds takes {FOLDS} images with boxes. Label more, or set `confidence`.")
-        fold_of = dict(zip(dict.fromkeys(frames), cycle(range(FOLDS))))
+        folds = fold_of_each(real)
         scored, found = list[Record](), list[Boxes]()
         for fold in range(FOLDS):
             if len(scored) >= MOST_SCORED_A_FOLD:  # enough for the thresholds
                 break
             training.note(f"Setting the teacher's thresholds: fold {fold + 1} of at most {FOLDS}.")
             with tempfile.TemporaryDirectory() as name:
-                unseen = np.array([fold_of[frame] == fold for frame in frames])
+                unseen = folds == fold
                 self.teacher.fit([*compress(real, ~unseen), *others], seed, Path(name))
                 self.teacher.load(Path(name))
                 for image in sorted(compress(real, unseen), key=lambda image: image.digest)[:MOST_SCORED_A_FOLD]:
