@@ -54,6 +54,7 @@ class Fitter:
         self.outside: dict[ImageSet, Source] = {}
         self.done: dict[Place, Step] = {}  # the steps that have their fits
         self._entries: dict[Place, CacheEntry] = {}
+        self._planner: Planner | None = None  # it lasts until another step gets its fit
         # Asking for the device loads torch, which a recipe without such a step is spared.
         on_device = any(
             step.plugin.uses_device or (step.learns and step.build().fit_uses_device()) for step in recipe.steps
@@ -139,7 +140,9 @@ class Fitter:
 
     def planner(self) -> Planner:
         """Only the shards of the branches that are ready are the final ones."""
-        return Planner(self._recipe_with_fits(), self.source, self.sources.by_branch(), self.device)
+        if not self._planner:
+            self._planner = Planner(self._recipe_with_fits(), self.source, self.sources.by_branch(), self.device)
+        return self._planner
 
     def leave_out(self, steps: Collection[Place]) -> list[str]:
         """Go without these steps' branches, and those that wait for their fits. Returns their names."""
@@ -150,7 +153,7 @@ class Fitter:
             if needs.intersection(names) or any(step.at in steps for step in unfitted):
                 names.append(branch.name)
         rest = tuple(each for each in self.recipe.branches if each.name not in names)
-        self.recipe = replace(self.recipe, branches=rest)
+        self.recipe, self._planner = replace(self.recipe, branches=rest), None
         return names
 
     def fitted(
@@ -264,4 +267,4 @@ class Fitter:
         step = replace(step, fit=self.executor.share(fit), fit_content=content_of(fit))
         if not step.plugin.isolated:  # loaded once here, so that a refusal names its place in the recipe
             ready(step, self.source.classes, "cpu")
-        self.done[step.at] = step
+        self.done[step.at], self._planner = step, None

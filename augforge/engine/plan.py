@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import repeat
 
 import cv2
@@ -65,6 +65,10 @@ class Planner:
 
     def plan(self) -> list[Shard]:
         """All but the branches with a `share`, whose size follows from the others' rows."""
+        return list(self._planned)
+
+    @cached_property
+    def _planned(self) -> list[Shard]:
         shards = [
             shard
             for branch in self.recipe.branches
