@@ -23,6 +23,8 @@ class RunDataset:
         self.run, self.folder = run, folder
         rows = (row for split in (SOURCES, "validation", "test") for row in run.rows(split, ["source_id", "group"]))
         self._groups = groups_by_video(run.manifest, rows)
+        #: Whether some fit's images are unknown, so that `fitted_on` lacks them. Read now: a fold's files do not last.
+        self.has_shared_fit = any(map(is_shared, self._fits))
 
     def split(self, name: str) -> list[Record]:
         return [self.record(row) for row in self.run.rows(name)]
@@ -43,11 +45,6 @@ class RunDataset:
     def fitted_on(self) -> list[Record]:
         """What the run's fits saw beside its sources. These have thumbnails, and no files."""
         return seen_by(self._fits, self.sources)
-
-    @property
-    def has_shared_fit(self) -> bool:
-        """Whether some fit's images are unknown, so that `fitted_on` lacks them."""
-        return any(map(is_shared, self._fits))
 
     @property
     def _fits(self) -> list[Path]:
