@@ -19,15 +19,19 @@ def apply_batch(step: BatchTransform, samples: Sequence[Sample], draws: Sequence
         result = step.apply(Batch(images, [sample.boxes for sample in samples]), draws)
         if not isinstance(result, Batch) or not len(result.images) == len(result.boxes) == len(samples):
             raise ValueError(f"it must return a Batch of {len(samples)} images and as many Boxes")
+        made = result.images
+        # Each copy from a GPU waits for it, so images of one size come back together.
+        arrays = list(_pixels(made)) if isinstance(made, torch.Tensor) else [_pixels(each[None])[0] for each in made]
         return [
-            replace(sample, image=_pixels(image), boxes=boxes)
-            for image, boxes, sample in zip(result.images, result.boxes, samples, strict=True)
+            replace(sample, image=image, boxes=boxes)
+            for image, boxes, sample in zip(arrays, result.boxes, samples, strict=True)
         ]
 
 
-def _pixels(image: torch.Tensor) -> np.ndarray:
-    if image.ndim != 3 or not image.is_floating_point():
-        raise ValueError(f"each image must be floats of shape (3, H, W), not {image.dtype} of {tuple(image.shape)}")
-    if not image.sum().isfinite():
+def _pixels(images: torch.Tensor) -> np.ndarray:
+    if images.ndim != 4 or not images.is_floating_point():
+        shape = tuple(images.shape[1:])
+        raise ValueError(f"each image must be floats of shape (3, H, W), not {images.dtype} of {shape}")
+    if not images.sum(dim=(1, 2, 3)).isfinite().all():
         raise ValueError("its image holds NaN or infinity")
-    return image.mul(255).round_().clamp_(0, 255).byte().permute(1, 2, 0).contiguous().cpu().numpy()
+    return images.mul(255).round_().clamp_(0, 255).byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()

@@ -17,7 +17,7 @@ from augforge.engine.pipeline import Output, Pipeline, Settings
 from augforge.engine.table import Layout, Row
 from augforge.images import encode, is_lossless
 from augforge.recipe.schema import ImageOptions
-from augforge.recipe.steps import Branch
+from augforge.recipe.steps import Branch, Step
 from augforge.seeds import digest, fingerprint
 from augforge.storage import atomic_write
 
@@ -73,6 +73,13 @@ def read_summary(path: Path) -> ShardSummary | None:
     except (OSError, ValueError, KeyError, pa.ArrowException):
         return None
     return summary if rows == summary.counts["rows"] else None
+
+
+def prepare_worker(steps: Sequence[Step]) -> None:
+    """Import all that a shard needs. pyarrow imports pandas, if it is installed, on making its first array."""
+    for step in steps:
+        step.build()
+    pa.array([])
 
 
 def build_shard(shard: Shard, folder: Path, device: str) -> ShardSummary:

@@ -91,6 +91,9 @@ class Executor(ABC):
     def require(self, requirements: Callable[[], Requirements]) -> None:  # noqa: B027
         """Before any work, refuse a worker that could not do it, or would give other bytes."""
 
+    def warm_up(self, prepare: Callable[[], object]) -> None:  # noqa: B027
+        """Work is coming: start workers for it, and have each call `prepare`, while the caller goes on."""
+
     def map(self, tasks: Sequence[Task], title: str = "") -> Results:
         """Each task with its result, as they finish. A task that is appended to the list meanwhile is run too.
 

@@ -22,6 +22,7 @@ from augforge.progress import SEND_EVERY_S
 Result = TypeVar("Result")
 
 MAX_ISOLATED = 8  # unless more workers are asked for; each holds about 1.5 GB
+WARM_WORKERS = 2  # even the smallest run has two shards
 # loky would take a loaded model for a leak, and restart the worker with a warning.
 KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 
@@ -74,6 +75,11 @@ class LocalExecutor(Executor):
 
     def folder(self, kind: str) -> Path:
         return cache_dir(kind)
+
+    def warm_up(self, prepare: Callable[[], object]) -> None:
+        while self.cores >= WARM_WORKERS > len(self.idle):
+            self.idle.append(Worker(isolated=False))
+            self.idle[-1].pool.submit(prepare)  # what fails here fails again in a task, which reports it
 
     def _gpu_gigabytes(self) -> float:
         import torch

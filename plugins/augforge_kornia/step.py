@@ -50,6 +50,8 @@ class Kornia(BatchTransform):
 
         images, boxes = list(batch.images), list(batch.boxes)
         device = images[0].device
+        # All the images as one tensor, for as long as that is up to date. Stacking them again would copy them.
+        whole = batch.images if isinstance(batch.images, torch.Tensor) else None
         # Kornia draws from torch's global generator, so it is seeded for each image and then put back.
         with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
             for operation in self.operations:
@@ -59,8 +61,12 @@ class Kornia(BatchTransform):
                         choices[index] = choice
                         groups[choice.batch_key].append(index)
                 for members in groups.values():
-                    group = Batch(torch.stack([images[i] for i in members]), [boxes[i] for i in members])
-                    group = operation.apply(group, [choices[i] for i in members])
+                    everyone = len(members) == len(images)
+                    stacked = whole if everyone and whole is not None else torch.stack([images[i] for i in members])
+                    group = operation.apply(Batch(stacked, [boxes[i] for i in members]), [choices[i] for i in members])
+                    whole = group.images if everyone and isinstance(group.images, torch.Tensor) else None
                     for position, index in enumerate(members):
                         images[index], boxes[index] = group.images[position], group.boxes[position]
-        return Batch(images, boxes)
+        if whole is None and len({image.shape for image in images}) == 1:
+            whole = torch.stack(images)  # to leave the device in one copy
+        return Batch(images if whole is None else whole, boxes)
