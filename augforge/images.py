@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageOps
 
 MAX_PIXELS = 170_000_000
 MAX_SIDE = 32_766  # OpenCV warps no more
+LARGE_PIXELS = 1_000_000
 THUMBNAIL = 32
 DRAFT = 3 * THUMBNAIL
 GREY = 114  # the padding that detectors already learn to ignore
@@ -113,8 +114,20 @@ def thumbnail(image: np.ndarray) -> np.ndarray:
 
 
 def decode(data: bytes, alpha: bool = False) -> np.ndarray:
-    image = upright(open_image(data))
+    image = open_image(data)
+    if not alpha and _is_large_plain_jpeg(image, data):
+        # The same decoder, but straight into the array. Pillow's copies take twice as long as the decoding.
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+        if pixels is not None:
+            return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, pixels)
+    image = upright(image)
     return np.asarray(image.convert("RGBA") if alpha else _flatten(image, "RGB"))
+
+
+def _is_large_plain_jpeg(image: Image.Image, data: bytes) -> bool:
+    whole = data.endswith(b"\xff\xd9")  # OpenCV would fill in what a truncated file lacks
+    large = image.width * image.height >= LARGE_PIXELS
+    return whole and large and (image.format, image.mode, _orientation(image)) == ("JPEG", "RGB", 1)
 
 
 def reencode(data: bytes, orientation: int = 1) -> bytes:

@@ -1,5 +1,8 @@
 """The command line: parse, call, print. Commands import what they need when they run, so that help is instant."""
 
+import atexit
+import gc
+
 import click
 
 from augforge.cli import building, cache, compare, datasets, pick, plugins, push, scores, share_fit, view
@@ -16,6 +19,9 @@ def main() -> None:
     Start with `augforge run demo`, or with `augforge init DATA` for your own data.
     DATA is a folder, a zip, a data.yaml, a Hub id, or `demo`.
     """
+    # Imports and records make many objects that last, and searching them for cycles takes a fifth of a short command.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 for _module in (building, cache, compare, datasets, pick, plugins, push, scores, share_fit, view):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from augforge.batching import Batcher, lacks_memory, prefetch
+from augforge.boxes import Boxes
 from augforge.data.records import Record
 from augforge.engine.box_filter import FilterResult, filter_boxes
 from augforge.engine.calling import call, ready
@@ -59,6 +60,7 @@ class Output:
     failure: str | None = None
     rejection: str | None = None  # of this attempt, by a step
     rejections: int = 0
+    lost: bool = False  # this attempt's boxes failed the policy before its pixels were made
 
     @property
     def untouched(self) -> bool:
@@ -115,20 +117,31 @@ class Pipeline:
         for attempt in range(self.settings.boxes.attempts):
             for output in pending:
                 output.sample = output.source.copy()  # so that a step that works in place harms no other output
-                output.attempt, output.trace, output.parents, output.rejection = attempt, [], [], None
+                output.attempt, output.trace, output.parents = attempt, [], []
+                output.rejection, output.lost = None, False
             for index in range(len(self.augmenters)):
                 self._step(index, [output for output in pending if not (output.failure or output.rejection)])
             pending = [output for output in pending if not output.failure]
             for output in pending:
                 if output.rejection:
                     output.rejections += 1
-                else:
-                    output.kept = filter_boxes(output.source.boxes, output.sample.boxes, self.settings.boxes)
+                elif not output.lost:
+                    output.kept = self._filter(output, output.sample.boxes)
             if not (pending := [output for output in pending if not output.kept]):
                 break
         for output in pending:
             output.failure = output.rejection or LOST_BOXES
         return batch
+
+    def _filter(self, output: Output, boxes: Boxes | None) -> FilterResult | None:
+        return filter_boxes(output.source.boxes, boxes, self.settings.boxes)
+
+    def _draw(self, index: int, output: Output, seed: int) -> Draw:
+        others = self.others[index]
+        # Only the last step's boxes are final, and a sampler's are what the policy compares with.
+        is_final = index == len(self.augmenters) - 1 and not isinstance(self.augmenters[index], Sampler)
+        chooser = partial(others.choose, output.record.id) if others else None
+        return Draw(seed, chooser, partial(self._filter, output) if is_final else None)
 
     def _seed(self, index: int, output: Output) -> int | None:
         """None where the step's `p` passes this output by."""
@@ -148,12 +161,12 @@ class Pipeline:
             self._apply(index, group)
 
     def _apply(self, index: int, group: list[tuple[Output, int]]) -> None:
-        step, augmenter, others = self.branch.steps[index], self.augmenters[index], self.others[index]
+        step, augmenter = self.branch.steps[index], self.augmenters[index]
 
         def drawn(part: Sequence[tuple[Output, int]]) -> Iterator[tuple[Sample, Draw]]:
             # A batch may be tried again, so it gets draws and boxes of its own.
             samples = [output.sample for output, _ in part]
-            draws = [Draw(seed, partial(others.choose, output.record.id) if others else None) for output, seed in part]
+            draws = [self._draw(index, output, seed) for output, seed in part]
             if len(part) > 1:
                 samples = [each.with_boxes(each.boxes and each.boxes.copy()) for each in samples]
             return zip(call(augmenter, samples, draws), draws, strict=True)
@@ -168,7 +181,7 @@ class Pipeline:
                     self._apply(index, [each])
             return
         for (output, _), (result, draw) in zip(group, results, strict=True):
-            output.sample = result
+            output.sample, output.lost = result, draw.lost
             output.rejection = draw.rejection and f"{step.name} rejected it: {draw.rejection}"
             if isinstance(augmenter, Sampler):  # the policy compares the end result with this
                 output.source = result.with_boxes(result.boxes and result.boxes.copy())

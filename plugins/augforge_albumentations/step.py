@@ -81,6 +81,8 @@ class Albumentations(Trainable, Transform):
         data: dict[str, Any] = {"image": image, "boxes": sample.boxes, "draw": draw, "classes": self.classes}
         for node in self.tree.roots:
             data = node(**data)
+            if node is self.tree.last_to_move and data["boxes"] is not sample.boxes and draw.is_lost(data["boxes"]):
+                return sample
         return replace(sample, image=image.pixels(), boxes=data["boxes"])
 
 

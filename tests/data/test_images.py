@@ -201,3 +201,12 @@ def test_where_no_photo_shows_it_the_tool_or_the_option_does():
     assert first_box(read(rotated_photos((6, SPOT), info={"contributor": "Label Studio"}))) == SPOT
     assert first_box(read(rotated_photos((6, SPOT)), box_frame="upright")) == SPOT
     assert "`box_frame`" in refusal(rotated_photos((6, SPOT), ONLY_UPRIGHT, ONLY_STORED))
+
+
+@pytest.mark.parametrize("settings", [{}, {"subsampling": 0}, {"progressive": True}, {"keep_rgb": True}])
+def test_a_large_jpeg_decodes_to_pillows_pixels_and_a_truncated_one_raises(settings):
+    buffer = io.BytesIO()
+    Image.fromarray(pixels(0, 1201, 903)).save(buffer, "JPEG", **settings)
+    assert np.array_equal(decode(buffer.getvalue()), np.asarray(Image.open(buffer)))
+    with pytest.raises(OSError, match="truncated"):
+        decode(buffer.getvalue()[:-3000])

@@ -6,10 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import augforge
 from augforge.boxes import Boxes
 from augforge.plugin import Draw, Sample
+from augforge_albumentations import pending
 from augforge_albumentations.step import Albumentations
-from helpers import pixels
+from helpers import pixels, recipe, rows, yolo
 from transforms import ROTATED, STRAIGHT, always
 
 WIDTH, HEIGHT = 140, 100
@@ -155,3 +157,25 @@ def test_two_warps_resample_once_and_so_keep_more_detail():
 def test_a_resampling_that_was_chosen_for_its_look_is_kept(first):
     fused, plain = both([first, {"Resize": {"height": HEIGHT, "width": WIDTH}}], Sample(pixels(0, WIDTH, HEIGHT)))
     assert np.array_equal(fused.image, plain.image)
+
+
+FAR = {"albumentations": {"transforms": [{"Affine": {"translate_percent": [-0.9, 0.9], "p": 1}}, {"Blur": {"p": 1}}]}}
+
+
+def test_a_draw_that_the_box_policy_refuses_makes_no_pixels_and_changes_no_row(monkeypatch):
+    yolo(train=3)
+    warps, moved = [], pending.moved
+    monkeypatch.setattr(pending, "moved", lambda *given: warps.append(given) or moved(*given))
+    early = augforge.run(recipe(FAR, copies=5), out="early", workers=1)
+    assert early.manifest["branches"]["made"]["redrawn"] > 5
+    assert len(warps) == len(rows(early))
+    monkeypatch.setattr(Draw, "is_lost", lambda self, boxes: False)
+    late = augforge.run(recipe(FAR, copies=5), out="late", workers=1)
+    assert (rows(early), early.manifest["branches"]) == (rows(late), late.manifest["branches"])
+
+
+def test_only_the_last_step_is_judged_early():
+    yolo(train=1)
+    tiny, back = ({"albumentations": {"transforms": [{"Resize": {"height": n, "width": 2 * n}}]}} for n in (2, 40))
+    (row,) = rows(augforge.run(recipe(tiny, back), workers=1))
+    assert row["objects"]["bbox"] == [[10, 10, 20, 20]]
