@@ -22,6 +22,7 @@ from augforge.engine.folder import REPORT, RunFolder
 from augforge.engine.loading import load_source, recipe_and_data, source_with_train
 from augforge.engine.reviewed_source import apply_review
 from augforge.engine.run import StoredRun
+from augforge.engine.shard import prepare_worker
 from augforge.errors import UserError, suggest
 from augforge.evaluation.run_plan import RunPlan, plan_run
 from augforge.evaluation.scoring import prepare_checks, run_checks
@@ -93,6 +94,7 @@ def run(
     recipe, in_memory = recipe_and_data(recipe, data, overrides, with_script(plugins, script), quick)
     folder = _folder_for(recipe, out)
     with open_executor(device, workers, executor, address, folder.cluster) as opened:
+        _warm_up(opened, recipe, folder)
         fitter, identity, left_out = _prepared(recipe, in_memory, folder, opened, checks)
         with folder.locked():
             if not overwrite:
@@ -131,6 +133,13 @@ def plan(
 
 def _folder_for(recipe: Recipe, out: str | Path | None) -> RunFolder:
     return RunFolder(Path(out or Path("runs", recipe.name)).expanduser())
+
+
+def _warm_up(executor: Executor, recipe: Recipe, folder: RunFolder) -> None:
+    """Workers start while the data is read, if shards are sure to be the first work. A rerun may need none."""
+    builds_first = recipe.steps and not any(step.learns or step.plugin.isolated for step in recipe.steps)
+    if builds_first and not (folder.path / "run.json").exists():
+        executor.warm_up(partial(prepare_worker, recipe.steps))
 
 
 def _prepared(
