@@ -49,7 +49,7 @@ from augforge.geometry.keypoints import Skeleton
 from augforge.geometry.masks import mask_of, polygon_of
 from augforge.geometry.windows import BoxIndex
 from augforge.images import GREY, decode, encode, painted_grey, thumbnail
-from augforge.interfaces.augmenter import Batch, BatchTransform, Sampler, Transform
+from augforge.interfaces.augmenter import Batch, BatchTransform, DeferredTransform, Sampler, Transform
 from augforge.interfaces.draw import Draw
 from augforge.interfaces.hooks import API_VERSION, hookimpl
 from augforge.interfaces.options import Options, check_arguments, named_item, span
@@ -89,6 +89,7 @@ __all__ = [
     "ComparisonOptions",
     "Crop",
     "DatasetOptions",
+    "DeferredTransform",
     "Detector",
     "DetectorTraining",
     "Draw",

@@ -1,14 +1,15 @@
 """Set up any kind of augmenter, and call it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 from safetensors.numpy import load_file
 
 from augforge.boxes import OPTIONAL_FIELDS
 from augforge.engine.fit_folder import STATE_FILE
 from augforge.engine.validation import validated
-from augforge.interfaces.augmenter import BatchTransform, Sampler
+from augforge.interfaces.augmenter import BatchTransform, DeferredTransform, Sampler
 from augforge.interfaces.draw import Draw
 from augforge.recipe.steps import Step
 from augforge.sample import Sample
@@ -30,6 +31,20 @@ def assign(plugin: Any, classes: Sequence[str], device: str) -> None:
     plugin.classes, plugin.device = classes, device
     for detector in plugin.detectors.values():
         assign(detector, classes, device)
+
+
+def call_deferred(augmenter: DeferredTransform, sample: Sample, draw: Draw) -> tuple[Sample, Callable[[], Sample]]:
+    """Its validated result without pixels, and a function that gives it with them."""
+    result, render = augmenter.defer(sample, draw)
+    result = validated(result, sample, len(augmenter.classes), augmenter.adds_fields)
+
+    def rendered() -> Sample:
+        image, shape = render(), result.image.shape
+        if not (isinstance(image, np.ndarray) and (image.dtype, image.shape) == (np.uint8, shape)):
+            raise ValueError(f"its function must make the image that it promised, uint8 of shape {shape}")
+        return result.with_image(image)
+
+    return result, rendered
 
 
 def call(augmenter: Any, samples: Sequence[Sample], draws: Sequence[Draw]) -> list[Sample]:

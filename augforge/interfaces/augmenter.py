@@ -1,9 +1,11 @@
 """Base classes for augmenters."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, final
+
+import numpy as np
 
 from augforge.boxes import Boxes
 from augforge.interfaces.draw import Draw
@@ -54,6 +56,22 @@ class Transform(Augmenter, ABC):
     @abstractmethod
     def apply(self, sample: Sample, draw: Draw) -> Sample:
         """Return the changed sample. Move every box with its pixels, even off the image."""
+
+
+class DeferredTransform(Transform):
+    """Moves the boxes first. As a branch's last step, it then makes pixels only for the draws that the policy keeps."""
+
+    @abstractmethod
+    def defer(self, sample: Sample, draw: Draw) -> tuple[Sample, Callable[[], np.ndarray]]:
+        """The changed sample, of whose image only the shape counts, and a function that makes that image.
+
+        Neither may write into the given sample, and the function may draw nothing.
+        """
+
+    @final
+    def apply(self, sample: Sample, draw: Draw) -> Sample:
+        result, render = self.defer(sample, draw)
+        return result.with_image(render())
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from augforge.boxes import Boxes
 from augforge.sample import Sample
 
 MAX_TRACED_VALUES = 32
@@ -19,15 +18,12 @@ Chooser = Callable[[Sample, np.random.Generator], Sample | None]
 class Draw:
     """Take all randomness from `rng`, or from a generator seeded with `seed`, never from global state."""
 
-    def __init__(
-        self, seed: int, others: Chooser | None = None, accepts: Callable[[Boxes], object] | None = None
-    ) -> None:
-        self.seed, self._others, self._accepts = seed, others, accepts
+    def __init__(self, seed: int, others: Chooser | None = None) -> None:
+        self.seed, self._others = seed, others
         self.rng = np.random.default_rng(seed)
         self.drawn: list[dict[str, Any]] = []
         self.parents: list[str] = []
         self.rejection: str | None = None
-        self.lost = False
 
     @contextmanager
     def seeded_torch(self) -> Iterator[None]:
@@ -57,14 +53,6 @@ class Draw:
         if other := self._others(like, self.rng):
             self.record(from_image=other.name)
         return other
-
-    def is_lost(self, boxes: Boxes) -> bool:
-        """Whether the box policy will draw this output again, given the boxes that the step is going to return.
-
-        If so, the step's result is not used, and it may return its input without making any pixels.
-        """
-        self.lost = self._accepts is not None and not self._accepts(boxes)
-        return self.lost
 
     def reject(self, reason: str, remedy: str = GENTLER) -> None:
         """Discard this output. The engine counts it, and draws the whole branch again a bounded number of times.

@@ -15,7 +15,7 @@ import numpy as np
 from augforge.plugin import Boxes, Draw, ImageSet, OptionError, Place, StoredImages, UserError, suggest
 from augforge_albumentations.library import A
 from augforge_albumentations.moves import MAX_WARP_SIDE, warp_matrix
-from augforge_albumentations.pending import PendingImage, can_wait
+from augforge_albumentations.pending import PendingImage, applied, can_wait
 from augforge_albumentations.shifts import glass_blur_shift, may_shift, morphology_shift, motion_blur_shift
 
 COPYING_BORDERS = {cv2.BORDER_REFLECT: "reflects", cv2.BORDER_REFLECT_101: "reflects", cv2.BORDER_WRAP: "wraps"}
@@ -84,8 +84,9 @@ class Leaf:
         before = pending.placeholder()
         if isinstance(self.transform, BOX_READERS):
             targets["bboxes"] = _normalised_rows(self._boxes_to_read(boxes or Boxes([], []), classes), before)
+        wait = self.can_wait and pending is image and pending.image.shape[2:] == (3,)  # ToGray may leave one channel
         try:
-            drawn = self._apply(pending, self.can_wait and pending is image, force_apply, targets)
+            drawn = self._apply(pending, wait, force_apply, targets)
         except (ValueError, A.augmentations.crops.transforms.CropSizeError) as error:
             raise UserError(f"{self.name}: {error}") from error
         except cv2.error as error:
@@ -111,16 +112,16 @@ class Leaf:
         transform = self.transform
         if isinstance(transform, A.SelectiveChannelTransform):
             before = image.pixels()
-            image.image = transform(force_apply=force, image=before)["image"]
-            return None if image.image is before else {}
+            image.set(transform(force_apply=force, image=before)["image"])
+            return None if image.pixels() is before else {}
         if not transform.should_apply(force_apply=force):
             return None
-        targets["image"] = image.placeholder() if wait else image.pixels()
+        targets["image"] = image.placeholder() if wait else image.own_pixels()
         drawn: dict[str, Any] = transform.update_transform_params(transform.get_params(), targets)
         drawn |= transform.get_params_dependent_on_data(drawn, targets)
         # Erasing would trip over its own parameters when no hole fits the image.
         if not (wait and image.add(transform, drawn)) and len(drawn.get("holes", [None])):
-            image.image = transform.apply_with_params(drawn, image=image.pixels())["image"]
+            image.set(applied(transform, drawn, image.own_pixels()))
         return drawn
 
     def _boxes_to_read(self, boxes: Boxes, classes: Sequence[str]) -> Boxes:

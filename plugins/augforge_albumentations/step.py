@@ -1,7 +1,7 @@
 """The `albumentations` step."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,17 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from augforge.plugin import Draw, ImageSet, Options, Sample, StoredImages, Trainable, Training, Transform, Workload
+from augforge.plugin import (
+    DeferredTransform,
+    Draw,
+    ImageSet,
+    Options,
+    Sample,
+    StoredImages,
+    Trainable,
+    Training,
+    Workload,
+)
 from augforge_albumentations.library import A
 from augforge_albumentations.pending import PendingImage
 from augforge_albumentations.tree import Tree
@@ -24,7 +34,7 @@ class AlbumentationsOptions(Options):
     """Transforms by name, in order, each with Albumentations' own arguments."""
 
 
-class Albumentations(Trainable, Transform):
+class Albumentations(Trainable, DeferredTransform):
     """Any Albumentations transform by name, OneOf and SomeOf included."""
 
     Options = AlbumentationsOptions
@@ -72,7 +82,7 @@ class Albumentations(Trainable, Transform):
     def mirrors(self) -> bool:
         return any(leaf.p and isinstance(leaf.transform, MIRRORS) for leaf in self.tree.leaves)
 
-    def apply(self, sample: Sample, draw: Draw) -> Sample:
+    def defer(self, sample: Sample, draw: Draw) -> tuple[Sample, Callable[[], np.ndarray]]:
         # One stream for all. Compose(seed=) would give each child the same seed, and so the same choices.
         python_rng = random.Random(draw.seed)
         for node in self.tree.nodes:
@@ -81,9 +91,7 @@ class Albumentations(Trainable, Transform):
         data: dict[str, Any] = {"image": image, "boxes": sample.boxes, "draw": draw, "classes": self.classes}
         for node in self.tree.roots:
             data = node(**data)
-            if node is self.tree.last_to_move and data["boxes"] is not sample.boxes and draw.is_lost(data["boxes"]):
-                return sample
-        return replace(sample, image=image.pixels(), boxes=data["boxes"])
+        return replace(sample, image=image.placeholder(), boxes=data["boxes"]), image.pixels
 
 
 def _shrunk(sample: Sample) -> Sample:

@@ -43,8 +43,10 @@ def hsv_table(hue: float, saturation: float = 0, value: float = 0) -> Table:
     return Table(values, in_hsv=True)
 
 
-def recoloured(image: np.ndarray, tables: Sequence[Table], in_place: bool) -> np.ndarray:
-    image = image if in_place else image.copy()
+def recoloured(image: np.ndarray, tables: Sequence[Table], spare: np.ndarray) -> np.ndarray:
+    """In place, unless that would change `spare`."""
+    if not (image.flags.writeable and image.flags.c_contiguous) or np.may_share_memory(image, spare):
+        image = image.copy()
     rows = max(1, STRIP_PIXELS // image.shape[1])
     for top in range(0, len(image), rows):
         strip = image[top : top + rows]

@@ -42,13 +42,7 @@ class Tree:
     def __init__(self, items: list[Any]) -> None:
         self.leaves: list[Leaf] = []
         self.nodes: list[Any] = []
-        self.roots: list[Any] = []
-        self.last_to_move = None  # after this root, the boxes are final
-        for index, item in enumerate(items):
-            first = len(self.leaves)
-            self.roots.append(self._build(item, ("transforms", index)))
-            if not all(leaf.moves_nothing for leaf in self.leaves[first:]):
-                self.last_to_move = self.roots[-1]
+        self.roots = self._build_all(items, ("transforms",))
 
     def _build_all(self, items: object, at: Place) -> list[Any]:
         if not isinstance(items, list) or not items:

@@ -113,3 +113,14 @@ def test_independent_fits_run_side_by_side_and_a_dependent_one_waits(tmp_path):
     cli("run", recipe_file(content), "--plugin", "meet.py", "--workers", 2)
     levels = {row["branch"]: row["image"].getpixel((0, 0))[0] for row in augforge.Run("runs/recipe").dataset["train"]}
     assert levels == {"a": 100, "b": 100, "c": 150}
+
+
+def test_workers_that_were_started_early_get_the_tasks_even_if_preparing_failed():
+    def prepare():
+        Path(f"{os.getpid()}.warm").touch()
+        raise RuntimeError
+
+    with LocalExecutor("cpu", 2) as executor:
+        executor.warm_up(prepare)
+        workers = {result for _, result in executor.map([Task(lambda _: os.getpid()) for _ in range(2)])}
+    assert workers == {int(path.stem) for path in Path().glob("*.warm")}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import augforge
 from augforge.boxes import Boxes
-from augforge.plugin import Draw, Sample
+from augforge.plugin import DeferredTransform, Draw, Sample
 from augforge_albumentations import pending
 from augforge_albumentations.step import Albumentations
 from helpers import pixels, recipe, rows, yolo
@@ -49,6 +49,8 @@ COLOURS = [
     {"InvertImg": {}},
     {"PlanckianJitter": {}},
     {"Equalize": {}},
+    {"PixelDropout": {}},
+    *({kind.__name__: {}} for kind in pending.FILTERS),
     {"HorizontalFlip": {}},
     {"RandomRotate90": {}},
     {"RandomCropFromBorders": {}},
@@ -165,17 +167,21 @@ FAR = {"albumentations": {"transforms": [{"Affine": {"translate_percent": [-0.9,
 def test_a_draw_that_the_box_policy_refuses_makes_no_pixels_and_changes_no_row(monkeypatch):
     yolo(train=3)
     warps, moved = [], pending.moved
-    monkeypatch.setattr(pending, "moved", lambda *given: warps.append(given) or moved(*given))
+    monkeypatch.setattr(pending, "moved", lambda image, moves: warps.append(moves) or moved(image, moves))
     early = augforge.run(recipe(FAR, copies=5), out="early", workers=1)
     assert early.manifest["branches"]["made"]["redrawn"] > 5
     assert len(warps) == len(rows(early))
-    monkeypatch.setattr(Draw, "is_lost", lambda self, boxes: False)
-    late = augforge.run(recipe(FAR, copies=5), out="late", workers=1)
-    assert (rows(early), early.manifest["branches"]) == (rows(late), late.manifest["branches"])
+    nothing = {"albumentations": {"transforms": [{"NoOp": {"p": 0}}]}}
+    late = augforge.run(recipe(FAR, nothing, copies=5), out="late", workers=1)
+    assert early.manifest["branches"] == late.manifest["branches"]
+    assert [row | {"trace": ""} for row in rows(early)] == [row | {"trace": ""} for row in rows(late)]
 
 
-def test_only_the_last_step_is_judged_early():
-    yolo(train=1)
-    tiny, back = ({"albumentations": {"transforms": [{"Resize": {"height": n, "width": 2 * n}}]}} for n in (2, 40))
-    (row,) = rows(augforge.run(recipe(tiny, back), workers=1))
-    assert row["objects"]["bbox"] == [[10, 10, 20, 20]]
+def test_a_deferred_step_that_breaks_its_promise_is_named():
+    class Halve(DeferredTransform):
+        def defer(self, sample, draw):
+            return sample, lambda: sample.image[::2]
+
+    yolo(train=2)
+    with pytest.raises(augforge.AugforgeError, match=r"failed on images/train/0\.jpg.*the image that it promised"):
+        augforge.run(recipe("halve"), plugins=[Halve], workers=1)
