@@ -124,6 +124,13 @@ def decode(data: bytes, alpha: bool = False) -> np.ndarray:
     return np.asarray(image.convert("RGBA") if alpha else _flatten(image, "RGB"))
 
 
+def decode_small(data: bytes, side: int) -> np.ndarray:
+    """For a picture that will be shrunk to `side`. A JPEG then decodes at down to an eighth of its size."""
+    image = open_image(data)
+    image.draft(None, (side, side))
+    return np.asarray(_flatten(upright(image), "RGB"))
+
+
 def _is_large_plain_jpeg(image: Image.Image, data: bytes) -> bool:
     whole = data.endswith(b"\xff\xd9")  # OpenCV would fill in what a truncated file lacks
     large = image.width * image.height >= LARGE_PIXELS

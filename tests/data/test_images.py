@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
-from augforge.images import decode, is_lossless, portable
+from augforge.images import decode, decode_small, is_lossless, portable
 from helpers import ROW, extent, labels, only, photo, pixels, read, refusal, saved, write
 
 # How a camera stores an upright picture under each EXIF orientation.
@@ -210,3 +210,7 @@ def test_a_large_jpeg_decodes_to_pillows_pixels_and_a_truncated_one_raises(setti
     assert np.array_equal(decode(buffer.getvalue()), np.asarray(Image.open(buffer)))
     with pytest.raises(OSError, match="truncated"):
         decode(buffer.getvalue()[:-3000])
+
+
+def test_a_picture_to_be_shrunk_is_decoded_small_but_not_under_its_side():
+    assert decode_small(photo(0, 1600, 800), 200).shape == (200, 400, 3)

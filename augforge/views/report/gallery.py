@@ -12,13 +12,14 @@ import numpy as np
 from augforge.boxes import Boxes
 from augforge.engine.run import StoredRun
 from augforge.engine.table import SOURCES, boxes_of
-from augforge.images import decode, encode, probe
+from augforge.images import decode_small, encode, probe
 from augforge.views.outlines import Outlines, outlines_of
 from augforge.views.report.survey import ClassCounts
 
 BUDGET_BYTES = 7_000_000
 SIDE = 400
 PAIRS, WORST = 4, 4
+MAX_PROBED_PIXELS = 150_000_000  # of each branch, in the search for its lowest contrast
 MAX_BOXES = 150
 BOX_BYTES = 120
 
@@ -68,7 +69,9 @@ class Gallery(Pictures):
                     badness[row["branch"]].append((values[row["id"]]["real_distance"], row["id"]))
         else:
             for row in self.run.find("train", "id", {key for keys in samples.values() for key in keys}):
-                badness[row["branch"]].append((-float(probe(row["image"]["bytes"]).thumbnail.std()), row["id"]))
+                found = badness[row["branch"]]
+                if len(found) < max(count, MAX_PROBED_PIXELS / (row["width"] * row["height"])):
+                    found.append((-float(probe(row["image"]["bytes"]).thumbnail.std()), row["id"]))
         return {name: [key for _, key in heapq.nlargest(count, each)] for name, each in badness.items()}
 
     def _figure(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -77,7 +80,7 @@ class Gallery(Pictures):
         steps = [
             each.get("transform", step["step"]) for step in json.loads(row["trace"]) for each in step["drawn"] or [{}]
         ]
-        left, address = self.left, self.address(decode(row["image"]["bytes"]))
+        left, address = self.left, self.address(decode_small(row["image"]["bytes"], SIDE))
         self.left = left  # it is paid for each time that it is shown
         return {
             "address": address or "",
