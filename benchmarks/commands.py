@@ -15,7 +15,7 @@ from measure import AUGFORGE, HERE, alternate, beside_deeptrash, clear, describe
 
 from augforge.cache import cache_dir
 
-SMALL, LARGE, FOR_A_MODEL = 10, 1_000, 30  # images, of which a fifth are held out
+SMALL, LARGE, FOR_A_MODEL = 10, 500, 20  # images, of which a fifth are held out
 RECIPE, ONE_COPY = HERE / "classical.yaml", "branches.classical.copies=1"
 QUICK_LOOK = 0.05  # seconds between looks at the memory
 
@@ -31,7 +31,7 @@ COMMANDS = {
     "`frames`": ("frames {DATA}.mp4 --to out", LARGE),
     "`preview`": ("preview RECIPE --data {DATA}", LARGE),
     "`pick`": ("pick {DATA}/train/images --count 3 --to out --device cpu", FOR_A_MODEL),
-    "`fid`, with MobileNet": ("fid {DATA}/train {DATA}/valid --features mobilenet --device cpu", FOR_A_MODEL),
+    "`fid`": ("fid {DATA}/train {DATA}/valid --device cpu", FOR_A_MODEL),
     "`plugins`": ("plugins", None),
     "`schema`": ("schema", None),
     "`new-plugin`": ("new-plugin fog", None),
