@@ -148,7 +148,10 @@ class Importer:
             "split": split,
             "branch": row["branch"],
             "source": row["source_id"],
-            "family": f"{'train' if split == SOURCES else split}: {row['source_id'] or row['id']}",
+            # A sampler's output has no source, and sorts after all those that have one.
+            "family": f"{'train' if split == SOURCES else split}: {row['source_id']}"
+            if row["source_id"]
+            else f"without a source: {row['id']}",
             "synthetic": not built.real,
             # A check also finds the near-duplicates of outputs.
             "leaked": row["leaked"] or any(each.get("leaked") for each in found.values()),
