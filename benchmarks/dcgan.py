@@ -1,50 +1,32 @@
-"""`dcgan` on DeepTrash's frames: the default, the PGAN preset for about as long, and an untrained generator.
+"""`dcgan` with its defaults on DeepTrash's frames, against leak-free validation images at the same size.
 
-Usage: dcgan.py [png|jpeg]. Fits are cached, so the times hold only for a first run.
+Usage: dcgan.py [SIZE [STEPS]]. Fits are cached, so the time holds only for a first run.
 """
 
 import sys
-import tempfile
 import time
-from dataclasses import fields
 
+import numpy as np
 from measure import dataset
 
 import augforge
-from augforge.plugin import Training
-from augforge_gan.dcgan.step import Dcgan
+from augforge.execution.local import LocalExecutor
+from augforge.plugin import NearDuplicates, dataset_of, decode
 
-SMALL, PGAN = 6000, 450  # steps
-FORMAT = sys.argv[1] if len(sys.argv) > 1 else "png"  # the real images are not compressed after shrinking either
+size, steps = (int(word) if word else None for word in [*sys.argv[1:], "", ""][:2])
+size = size or 64
+branch = {"count": 1200, "steps": [{"dcgan": {"size": size, "train": {"steps": steps}}}]}
+recipe = {"branches": {"generated": branch}, "checks": [{"fid": {"size": size, "dinov2": True}}]}
+start = time.process_time()
+run = augforge.run(recipe, dataset("deeptrash"), f"runs/dcgan-{size}", workers=1, checks=False)
+minutes = (time.process_time() - start) / 60
+result = augforge.run(recipe, dataset("deeptrash"), run.path, workers=1).checks["fid"]
+with dataset_of(run.for_checks(LocalExecutor())) as stored:
+    training = NearDuplicates(np.stack([record.thumbnail for record in stored.sources]))
+    copies = sum(
+        training.correlation(decode(each.read())) > training.threshold for each in stored.branches["generated"]
+    )
 
-
-class NoSteps(Training):
-    def steps(self, total, start=0):
-        return iter(())
-
-
-class Untrained(Dcgan):
-    def fit(self, training):
-        return super().fit(NoSteps(**{each.name: getattr(training, each.name) for each in fields(training)}))
-
-
-STEPS = {
-    "default": {"dcgan": {"train": {"steps": SMALL}}},
-    "pgan": {"dcgan": {"preset": "pgan", "train": {"steps": PGAN}}},
-    "untrained": {"untrained": {}},
-}
-
-with tempfile.TemporaryDirectory() as out:
-    branches, times = {}, {}
-    for name, step in STEPS.items():
-        branches[name], start = {"count": 1200, "steps": [step]}, time.process_time()
-        recipe = {"branches": branches, "checks": [{"fid": {"size": 64}}] if len(branches) == len(STEPS) else []}
-        recipe["images"] = {"format": FORMAT}
-        run = augforge.run(recipe, dataset("deeptrash"), out, plugins=[Untrained], workers=1, overwrite=True)
-        times[name] = (time.process_time() - start) / 60
-    result = run.checks["fid"]
-
-print(f"{result['n'][0]} a side. Processor minutes: default {times['default']:.1f}, pgan {times['pgan']:.1f}")
+print(f"{result['n'][0]} a side. {minutes:.1f} processor minutes. Near-duplicates of training images: {copies}")
 for name, row in {"real": result["floor"], **result["branches"]}.items():
-    share = row["kid"] / result["branches"]["untrained"]["kid"]
-    print(f"{name:10} {share:.2f} of the untrained KID;", ", ".join(f"{key} {value:.3f}" for key, value in row.items()))
+    print(f"{name:10}", ", ".join(f"{key} {value:.3f}" for key, value in row.items()))

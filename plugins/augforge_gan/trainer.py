@@ -28,14 +28,16 @@ MAX_ROUGHNESS = 6  # times the real pictures'
 class Trainer(nn.Module, ABC):
     """A generator and its discriminator. All that a step changes is in the modules and the two optimisers."""
 
-    def __init__(self, generator: nn.Module, discriminator: nn.Module, lr: float, device: str) -> None:
+    def __init__(
+        self, generator: nn.Module, discriminator: nn.Module, lr: float, device: str, beta2: float = 0.999
+    ) -> None:
         super().__init__()
         self.device, self.use_bf16 = device, has_bf16(device)
         self.generator = to_channels_last(generator, device)
         self.discriminator = to_channels_last(discriminator, device)
         self.ema_generator = deepcopy(self.generator).requires_grad_(False)
         self.optimisers = {
-            network: torch.optim.Adam(_trainable_parameters(network), lr, (0.5, 0.999), fused=device != "mps")
+            network: torch.optim.Adam(_trainable_parameters(network), lr, (0.5, beta2), fused=device != "mps")
             for network in (self.generator, self.discriminator)
         }
 
@@ -46,7 +48,7 @@ class Trainer(nn.Module, ABC):
         """One optimiser step for each network, on its own loss. Losses may share a forward pass."""
         for index, (network, loss) in enumerate(losses.items(), 1):
             self.optimisers[network].zero_grad()
-            loss.backward(inputs=_trainable_parameters(network), retain_graph=index < len(losses))
+            loss.backward(inputs=self.optimisers[network].param_groups[0]["params"], retain_graph=index < len(losses))
         for network in losses:
             self.optimisers[network].step()
 

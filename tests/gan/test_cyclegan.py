@@ -1,11 +1,14 @@
 import json
+from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
+import shapely
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.numpy import load_file
 from torch import nn
 
 import augforge
@@ -13,6 +16,7 @@ from augforge.images import decode
 from augforge.plugin import Boxes, Draw, Sample, survival_score
 from augforge_gan.cyclegan.colour_stats import colour_stats_of
 from augforge_gan.cyclegan.networks import Residual, discriminators, generators
+from augforge_gan.cyclegan.objects import object_mask, with_objects, without_objects
 from augforge_gan.cyclegan.options import CycleGanOptions
 from augforge_gan.cyclegan.restore import restore_object
 from augforge_gan.cyclegan.scale import to_network_size, to_source_size
@@ -20,7 +24,7 @@ from augforge_gan.cyclegan.step import CycleGan
 from augforge_gan.state import pack_state
 from helpers import ROW, pixels, recipe, rows, saved, write, yolo
 
-TINY = {"size": 32, "patch": 32, "width": 4, "blocks": 1, "train": {"steps": 2}}
+TINY = {"masks": "box", "size": 32, "patch": 32, "width": 4, "blocks": 1, "train": {"steps": 2}}
 
 
 def translated(copies=1, **options):
@@ -33,7 +37,9 @@ def pictures(run, split="train"):
 
 def test_the_paper_preset_is_the_published_one():
     options = CycleGanOptions(preset="paper")
-    generator, discriminator = (build(options.model_dump())["to_target"] for build in (generators, discriminators))
+    generator, discriminator = (
+        build(options.fit_settings(True))["to_target"] for build in (generators, discriminators)
+    )
     counts = [sum(each.numel() for each in network.parameters()) for network in (generator, discriminator)]
     assert counts == [11_378_179, 2_764_737]  # CycleGAN's ResNet-9 and 70x70 PatchGAN
     assert sum(isinstance(layer, Residual) for layer in generator.modules()) == 9
@@ -41,6 +47,7 @@ def test_the_paper_preset_is_the_published_one():
     assert discriminator(torch.zeros(1, 3, 256, 256))[0].shape == (1, 1, 30, 30)
     train = options.train
     assert (options.size, options.patch, train.batch, train.lr) == (256, 256, 4, 2e-4)
+    assert (options.masks, options.fit_settings(True).directions) == ("none", ("to_target", "to_source"))
     assert (train.cycle, train.identity, train.boxes) == (10, 0.5, 0)
 
 
@@ -61,10 +68,11 @@ def stripiness(images):
     return abs(np.diff(images[:, :, 36:60].mean(axis=1), axis=1)).mean()
 
 
-def test_it_learns_the_targets_texture_and_tints_and_keeps_the_objects():
+@pytest.mark.parametrize("masks", ["grabcut", "none"])
+def test_it_learns_the_targets_texture_and_tints_and_keeps_the_objects(masks):
     bench_and_water()
     options = {"target": "water", "size": 64, "patch": 64, "width": 8, "blocks": 1, "train": {"steps": 150}}
-    run = translated(2, **options)
+    run = translated(2, masks=masks, **options)
     made, sources = pictures(run), pictures(run, "sources")
     red, green, blue = made.mean(axis=(1, 2)).T
     assert (red < np.maximum(green, blue) - 50).all()
@@ -73,6 +81,12 @@ def test_it_learns_the_targets_texture_and_tints_and_keeps_the_objects():
     assert stripiness(made) < 0.4 * stripiness(sources)
     assert [row["objects"]["bbox"] for row in rows(run)] == [[[8, 24, 16, 16]]] * 16
     assert run.manifest["branches"]["made"]["rejected"] <= 1
+    if masks != "none":
+        # The stripes are gone right up to the disc: from the corners of its box too.
+        corners = abs(np.diff(np.stack([made[:, 22:26, 6:10], made[:, 38:42, 22:26]]), axis=2)).mean()
+        assert corners < 0.4 * stripiness(sources)
+        return
+    options["masks"] = masks
     back = pictures(translated(direction="round-trip", **options))
     assert abs(back - sources).mean() < 0.3 * abs(made[::2] - sources).mean()
     red, _, blue = pictures(translated(direction="reverse", **options)).mean(axis=(1, 2)).T
@@ -136,7 +150,7 @@ def test_by_default_an_output_that_lost_an_object_is_rejected_and_counted(monkey
         return np.zeros_like(image) + 90 if draw.rng.random() < 0.5 else image
 
     monkeypatch.setattr(CycleGan, "_translate", translate)
-    run = translated(4, **TINY)
+    run = translated(4, **TINY | {"masks": "none"})
     counts = run.manifest["branches"]["made"]
     assert (counts["rows"], counts["redrawn"]) == (24, 0)
     assert counts["rejected"] > 8
@@ -152,6 +166,61 @@ def test_restore_puts_back_an_erased_object_and_changes_nothing_else():
     assert np.abs(mended[40:80, 40:80].mean(axis=(0, 1)) - after[40:80, 40:80].mean(axis=(0, 1))).max() < 15
     mended[36:84, 36:84] = after[36:84, 36:84]
     assert (mended == after).all()
+
+
+def untrained(options):
+    step, settings = CycleGan(options), options.fit_settings(True)
+    stats = colour_stats_of(pixels(3) // 3, settings.cells)[None]
+    step.load(pack_state(settings.model_dump(), generators(settings), to_target=stats, to_source=stats))
+    return step
+
+
+@given(st.integers(0, 1000))
+def test_an_object_survives_whatever_the_networks_draw_and_they_never_see_it(seed):
+    image, boxes = scene(seed), Boxes([[40, 40, 80, 80]], [0])
+    mask = (image != scene(seed, None)).any(axis=2).astype(np.float32)
+    before = without_objects(image, mask)
+    assert abs(before.astype(int) - scene(seed, None))[mask > 0].mean() < 25
+    made = with_objects(image, boxes, mask, before, pixels(seed + 1, 120, 120) // 2 + 40, 0.8)
+    assert survival_score(image, made, boxes.xyxy[0]) >= 0.8
+
+
+def test_a_polygon_is_its_objects_mask_and_a_failed_mask_becomes_the_box():
+    triangle = shapely.Polygon([(10, 5), (30, 5), (10, 25)])
+    boxes = Boxes([[10, 5, 30, 25], [45, 5, 70, 30]], [0, 0], polygons=[triangle, None])
+    mask = object_mask(pixels(), boxes, lambda region: np.zeros(region.image.shape[:2], np.float32))
+    assert (mask[8, 13], mask[22, 27], mask[17, 57], mask[17, 38]) == (1, 0, 1, 0)
+
+
+def test_the_reverse_direction_is_fitted_only_when_it_is_needed():
+    def directions(has_boxes=True, **options):
+        return len(CycleGanOptions(**options).fit_settings(has_boxes).directions)
+
+    assert directions() == 1
+    assert {
+        directions(False),
+        directions(masks="none"),
+        directions(direction="reverse"),
+        directions(train={"cycle": 1}),
+    } == {2}
+    yolo()
+    run = translated(**TINY)
+    (fit,) = run.manifest["fits"].values()
+    with pytest.raises(augforge.UserError, match="direction: this fit has only the forward direction"):
+        translated(weights=str(run.path / fit), masks="box", direction="reverse")
+
+
+def test_without_sam_the_masks_are_grabcuts(monkeypatch):
+    assert CycleGanOptions().masks == "sam"
+    monkeypatch.setattr("augforge.segmentation.sam.distributions", lambda name: [])
+    assert CycleGanOptions().masks == "grabcut"
+
+
+def test_a_fit_of_format_1_gives_the_picture_that_it_gave_then():
+    released, step = Path(__file__).with_name("released_cyclegan"), CycleGan(CycleGanOptions())
+    step.load(load_file(released / "state.safetensors"))
+    made = step.apply(Sample(pixels(9), Boxes([[10, 10, 30, 30]], [0])), Draw(0)).image
+    assert abs(made.astype(int) - decode((released / "output.png").read_bytes())).max() <= 2  # rounding
 
 
 def test_crops_are_cut_from_the_source_with_their_box():
@@ -173,9 +242,7 @@ def test_a_missing_target_is_named_before_any_fit(capsys):
 @pytest.mark.parametrize("crops", [False, True])
 def test_scores_and_crowd_flags_stay_with_their_boxes_and_a_crowd_is_never_the_crop(crops):
     options = CycleGanOptions(**TINY, crops=crops)
-    step, settings = CycleGan(options), options.model_dump(mode="json")
-    stats = colour_stats_of(pixels())[None]
-    step.load(pack_state(settings, generators(settings), to_target=stats, to_source=stats))
+    step = untrained(options)
     boxes = Boxes([[25, 0, 80, 40], [10, 10, 30, 30]], [1, 0], scores=[np.nan, 0.7], crowd=[True, False])
     for seed in range(6):
         made = step.apply(Sample(pixels(), boxes), Draw(seed))

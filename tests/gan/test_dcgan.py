@@ -9,9 +9,10 @@ from torch import nn
 import augforge
 from augforge.images import decode
 from augforge.plugin import Boxes, Sample
-from augforge_gan.dcgan.diffaugment import diffaugment
-from augforge_gan.dcgan.networks import Discriminator, Generator
+from augforge_gan.dcgan.diffaugment import translated
+from augforge_gan.dcgan.networks import Discriminator, Generator, SmallDiscriminator
 from augforge_gan.dcgan.options import DcganOptions
+from augforge_gan.dcgan.small_generator import SmallGenerator, Upsample
 from augforge_gan.dcgan.step import Dcgan
 from augforge_gan.dcgan.trainer import FAKE, REAL, DcganTrainer
 from augforge_gan.dcgan.training_set import NO_CLASS, Conditions, training_set
@@ -58,13 +59,24 @@ def test_every_size_is_generated_and_scored(size):
     images = Generator(size, 4, 3)(torch.randn(2, 100), condition)
     assert images.shape == (2, 3, size, size)
     assert Discriminator(size, 4, 3)(images, condition)[0].shape == (2,)
+    small = SmallGenerator(size, 4, 3)
+    images = small(torch.randn(2, small.latent_size), condition)
+    assert images.shape == (2, 3, size, size)
+    assert [len(each) for each in SmallDiscriminator(4, 3)(images, condition)[0]] == [2] * 5
 
 
-def test_diffaugment_changes_each_picture_and_passes_gradients():
+def test_upsampling_is_nearest_neighbour_and_a_convolution_so_it_leaves_no_checkerboard():
+    layer, features = Upsample(3, 5), torch.randn(2, 3, 6, 6)
+    doubled = nn.functional.interpolate(features, scale_factor=2)
+    torch.testing.assert_close(layer(features), nn.functional.conv_transpose2d(doubled, layer.weight / 2, padding=1))
+
+
+def test_diffaugment_shifts_each_picture_with_its_pair_and_passes_gradients():
     images = torch.rand(1, 3, 32, 32).repeat(4, 1, 1, 1).requires_grad_()
-    changed = diffaugment(images, np.random.default_rng(0))
+    changed, pairs = translated([images, -images.detach()], np.random.default_rng(0))
     changed.square().sum().backward()
     assert len({round(each.sum().item(), 2) for each in changed}) == 4
+    assert torch.equal(changed, -pairs)
     assert all((each != 0).float().mean() > 0.4 for each in images.grad)
 
 
@@ -150,8 +162,8 @@ def test_a_request_that_cannot_be_met_is_refused_before_training(options, messag
 )
 def test_a_failed_training_stops_the_run(output, message, monkeypatch, tmp_path):
     halves()
-    forward = Generator.forward
-    monkeypatch.setattr(Generator, "forward", lambda *given: output(forward(*given)))
+    forward = SmallGenerator.forward
+    monkeypatch.setattr(SmallGenerator, "forward", lambda *given: output(forward(*given)))
     with pytest.raises(augforge.UserError, match=message):
         made(size=32, width=8, train={"steps": len(message), "batch": 4})
     assert not (tmp_path / "runs/recipe/dataset").exists()

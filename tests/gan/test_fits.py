@@ -20,7 +20,7 @@ TestCycleGan = conformance("cyclegan")
 
 STEPS = {
     "dcgan": {"size": 32, "width": 16, "crops": True, "train": {"steps": 10, "batch": 4, "lr": 1e-4}},
-    "cyclegan": {"size": 32, "width": 4, "blocks": 1, "train": {"steps": 12}},
+    "cyclegan": {"masks": "box", "size": 32, "width": 4, "blocks": 1, "train": {"steps": 12}},
 }
 KILLED = """
 import os, signal, augforge.cli, augforge_gan.trainer as trainer

@@ -288,7 +288,7 @@ class Fitting:
     def __init__(self, samples):
         self.samples = samples
 
-    def steps(self, total):
+    def steps(self, total, unit):
         return range(total)
 
     def show(self, step, picture):

@@ -1,10 +1,9 @@
 """The CycleGAN's networks.
 
-A generator takes images, their colour statistics, the target's statistics and a source of noise.
+A generator takes images, their colours, the target's colours and a source of noise.
 A discriminator gives maps of scores.
 """
 
-from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
@@ -13,8 +12,8 @@ import torch
 from torch import nn
 from torch.nn.functional import avg_pool2d, interpolate, leaky_relu
 
-from augforge_gan.cyclegan.colour_stats import COLOUR_PLANES, recolour, whiten, with_colour_planes
-from augforge_gan.cyclegan.options import DIRECTIONS
+from augforge_gan.cyclegan.colour_stats import COLOUR_PLANES, Colours, recolour, whiten, with_colour_planes
+from augforge_gan.cyclegan.options import FitSettings
 from augforge_gan.feature_discriminator import FeatureDiscriminator
 from augforge_gan.trainer import normal
 
@@ -94,8 +93,8 @@ def _pixel_norm(features: torch.Tensor) -> torch.Tensor:
     return features * (features.square().mean(1, keepdim=True) + 1e-3).rsqrt()
 
 
-def _upsample(features: torch.Tensor) -> torch.Tensor:
-    return interpolate(features, scale_factor=2, mode="bilinear")
+def _upsample(features: torch.Tensor, like: torch.Tensor) -> torch.Tensor:
+    return interpolate(features, like.shape[2:], mode="bilinear")
 
 
 class SmallGenerator(nn.Module):
@@ -104,48 +103,55 @@ class SmallGenerator(nn.Module):
     It normalises nothing across the picture, so a patch and a whole frame are treated alike.
     """
 
-    def __init__(self, width: int, blocks: int) -> None:
+    def __init__(self, width: int, blocks: int, depth: int) -> None:
         super().__init__()
-        deep = 4 * width
-        # Stored fits hold these attribute names. inlet feeds the residual blocks, and narrow halves the channels.
-        self.down = nn.ModuleList(nn.Conv2d(*pair, 4, 2, 1) for pair in pairwise([3, width, 2 * width, deep]))
+        self.widths = widths = [width * min(2**level, 4) for level in range(depth)]
+        deep = widths[-1]
+        # Stored fits hold these attribute names. inlet feeds the residual blocks, and narrow lowers the channels.
+        self.down = nn.ModuleList(nn.Conv2d(*pair, 4, 2, 1) for pair in pairwise([3, *widths]))
         self.inlet = nn.Conv2d(deep + NOISE_CHANNELS + COLOUR_PLANES, deep, 1)
         last_convs = [nn.Conv2d(deep, deep, 3, 1, 1) for _ in range(blocks)]
         self.blocks = nn.Sequential(
             *(Residual(nn.Conv2d(deep, deep, 3, 1, 1), nn.LeakyReLU(0.2), last) for last in last_convs)
         )
-        self.narrow = nn.ModuleList(nn.Conv2d(2 * each, each, 3, 1, 1) for each in (2 * width, width))
-        self.up = nn.ModuleList(nn.Conv2d(each + NOISE_CHANNELS, each, 3, 1, 1) for each in (2 * width, width))
+        self.narrow = nn.ModuleList(nn.Conv2d(*pair, 3, 1, 1) for pair in pairwise(widths[::-1]))
+        self.up = nn.ModuleList(nn.Conv2d(each + NOISE_CHANNELS, each, 3, 1, 1) for each in widths[-2::-1])
         self.outlet = nn.Conv2d(width, 5, 3, 1, 1)
         _init_kaiming(self)
         for layer in (*last_convs, self.outlet):
             nn.init.zeros_(layer.weight)
 
-    def forward(
-        self, images: torch.Tensor, own_stats: torch.Tensor, target_stats: torch.Tensor, rng: np.random.Generator
-    ) -> torch.Tensor:
+    def encode(self, images: torch.Tensor, colours: Colours) -> list[torch.Tensor]:
+        """The whitened images, and their features at each scale."""
+        levels = [whiten(images, colours)]
+        for layer in self.down:
+            levels.append(leaky_relu(layer(levels[-1]), 0.2))
+        return levels
+
+    def forward(self, images: torch.Tensor, own: Colours, target: Colours, rng: np.random.Generator) -> torch.Tensor:
         def with_noise(features: torch.Tensor) -> torch.Tensor:
             noise = normal(rng, (len(features), *features.shape[2:], NOISE_CHANNELS), features.device)
             return torch.cat([features, noise.permute(0, 3, 1, 2).to(features.dtype)], 1)
 
-        skips = [whitened := whiten(images, own_stats)]
-        for layer in self.down:
-            skips.append(leaky_relu(layer(skips[-1]), 0.2))
-        features = self.blocks(leaky_relu(self.inlet(with_colour_planes(with_noise(skips[3]), target_stats)), 0.2))
-        for narrow, up, skip in zip(self.narrow, self.up, skips[2:0:-1], strict=True):
-            features = _upsample(narrow(_pixel_norm(features))) + skip
+        whitened, *skips, deepest = self.encode(images, own)
+        features = self.blocks(leaky_relu(self.inlet(with_colour_planes(with_noise(deepest), target)), 0.2))
+        for narrow, up, skip in zip(self.narrow, self.up, skips[::-1], strict=True):
+            features = _upsample(narrow(_pixel_norm(features)), skip) + skip
             features = leaky_relu(_pixel_norm(up(with_noise(features))), 0.2)
-        outputs = _upsample(self.outlet(features).float().tanh())
+        outputs = _upsample(self.outlet(features).float().tanh(), whitened)
         added, low_gain, high_gain = 3 * outputs[:, :3], 1 + outputs[:, 3:4], 1 + outputs[:, 4:]
-        low_pass = interpolate(avg_pool2d(whitened, 8), scale_factor=8, mode="bilinear")
-        return recolour(low_gain * low_pass + high_gain * (whitened - low_pass) + added, target_stats)
+        low_pass = _upsample(avg_pool2d(whitened, 8), whitened)
+        return recolour(low_gain * low_pass + high_gain * (whitened - low_pass) + added, target)
 
 
-def generators(settings: Mapping[str, Any]) -> nn.ModuleDict:
-    kind = PaperGenerator if settings["preset"] == "paper" else SmallGenerator
-    return nn.ModuleDict({name: kind(settings["width"], settings["blocks"]) for name in DIRECTIONS})
+def generators(settings: FitSettings) -> nn.ModuleDict:
+    def one() -> nn.Module:
+        shape = settings.width, settings.blocks
+        return PaperGenerator(*shape) if settings.preset == "paper" else SmallGenerator(*shape, settings.depth)
+
+    return nn.ModuleDict({name: one() for name in settings.directions})
 
 
-def discriminators(settings: Mapping[str, Any]) -> nn.ModuleDict:
-    kind = PaperDiscriminator if settings["preset"] == "paper" else FeatureDiscriminator
-    return nn.ModuleDict({name: kind(settings["width"]) for name in DIRECTIONS})
+def discriminators(settings: FitSettings) -> nn.ModuleDict:
+    kind = PaperDiscriminator if settings.preset == "paper" else FeatureDiscriminator
+    return nn.ModuleDict({name: kind(settings.width) for name in settings.directions})

@@ -2,13 +2,14 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, field_validator, model_validator
 
-from augforge.plugin import Options
+from augforge.plugin import MaskMethod, Options, has_sam
 from augforge_gan.looks import Words
 from augforge_gan.options import GanOptions, TrainConfig
 
 DIRECTIONS = ("to_target", "to_source")
+DEPTH, LIGHT_MAP_CELLS = 4, 6
 
 
 class Target(Options):
@@ -33,23 +34,41 @@ def _bare_path(value: Any) -> Any:
 
 
 class CycleGanTrainConfig(TrainConfig):
-    default_steps = 2000
+    default_steps = 2500
 
-    batch: int = Field(default=2, ge=1)
+    batch: int = Field(default=4, ge=1)
     """Patches of each domain in a step."""
-    lr: float = Field(default=5e-4, gt=0, le=1)
+    lr: float = Field(default=1e-3, gt=0, le=1)
     """Adam's learning rate. It falls to zero over the second half."""
-    cycle: float = Field(default=2, ge=0)
-    """The weight of the L1 loss on a picture translated there and back."""
+    contrastive: float = Field(default=0.1, ge=0)
+    """For a fit of one direction: the weight of the loss that keeps the source's layout."""
+    cycle: float | None = Field(default=None, ge=0)
+    """The weight of the L1 loss on a picture translated there and back: 2. Setting it fits both directions."""
     identity: float = Field(default=0, ge=0)
     """The weight of the L1 loss on a picture that needs no translation, as a share of cycle."""
-    boxes: float = Field(default=6, ge=0)
-    """The weight of the loss that keeps the structure inside boxes. Above 0, the discriminators also ignore boxes."""
+    boxes: float | None = Field(default=None, ge=0)
+    """The weight of the loss that keeps the structure inside boxes: 0 with masks, and 6 without."""
+
+
+class FitSettings(BaseModel):
+    """What a stored fit needs in order to translate. The defaults are what a fit of format 1 leaves unsaid."""
+
+    preset: str
+    size: int
+    crops: bool
+    width: int
+    blocks: int
+    depth: int = 3
+    cells: int = 1
+    masked: bool = False
+    directions: tuple[str, ...] = DIRECTIONS
 
 
 class CycleGanOptions(GanOptions):
     presets = {
         "paper": {
+            "masks": "none",
+            "size": 256,
             "patch": 256,
             "width": 64,
             "blocks": 9,
@@ -60,12 +79,14 @@ class CycleGanOptions(GanOptions):
     target: Annotated[Target, BeforeValidator(_bare_path, json_schema_input_type=str | Target)] = Target()
     """The images whose look it learns: a path, or a mapping."""
     preset: Literal["small", "paper"] = "small"
-    """paper is UWCycleGAN's networks and losses. small takes each output's colours from one target image."""
+    """paper is UWCycleGAN's networks and losses. small takes each output's light from one target image."""
     direction: Literal["forward", "reverse", "round-trip"] = "forward"
-    """To the target's look, away from it, or there and back. One fit serves all three."""
+    """To the target's look, away from it, or there and back. The last two need a fit of both directions."""
+    masks: MaskMethod | Literal["none"] | None = Field(default=None, validate_default=True)
+    """How objects are cut out, to be put back on the translated frame: sam if it is installed, or else grabcut."""
     crops: bool = False
     """Learn from the objects' crops, and make one crop of each source."""
-    size: int = Field(default=256, ge=32, le=2048, multiple_of=8)
+    size: int = Field(default=160, ge=32, le=2048, multiple_of=8)
     """The short side at which the networks work. Outputs keep the source's size and finer detail."""
     patch: int = Field(default=128, ge=32, multiple_of=8)
     """The side of a training patch, up to size."""
@@ -78,7 +99,25 @@ class CycleGanOptions(GanOptions):
     restore: float = Field(default=0, ge=0, le=1)
     """Before that, put back the strong structure of an object that correlates less than this, in the new colours."""
     train: CycleGanTrainConfig = CycleGanTrainConfig()
-    """Without steps or epochs, it takes 2,000 steps."""
+    """Without steps or epochs, it takes 2,500 steps."""
+
+    @field_validator("masks")
+    @classmethod
+    def _installed_method(cls, given: str | None) -> str:
+        """Chosen here, so that cache keys and the stored recipe name it."""
+        return given or ("sam" if has_sam() else "grabcut")
+
+    def fit_settings(self, has_boxes: bool) -> FitSettings:
+        """Without masks an object must come through the networks, so they stay closer to the source."""
+        masked = has_boxes and self.masks != "none"
+        one_way = masked and self.preset == "small" and self.direction == "forward" and self.train.cycle is None
+        return FitSettings(
+            **self.model_dump(include={"preset", "size", "crops", "width", "blocks"}),
+            depth=DEPTH,
+            cells=LIGHT_MAP_CELLS if masked else 1,
+            masked=masked,
+            directions=DIRECTIONS[:1] if one_way else DIRECTIONS,
+        )
 
     def for_quick_run(self) -> Self:
         return self.model_copy(update={"train": self.train.for_quick_run()})

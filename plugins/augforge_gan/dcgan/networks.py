@@ -1,17 +1,18 @@
 """The networks, at any size. With no condition, Generator and Discriminator are PGAN's."""
 
 from itertools import pairwise
-from typing import cast
 
 import torch
 from torch import nn
-from torch.nn.functional import avg_pool2d, leaky_relu
+from torch.nn.functional import avg_pool2d, interpolate, leaky_relu
 
 from augforge_gan.feature_discriminator import FeatureDiscriminator
 
 LATENT = 100
 THUMBNAIL = 16
-TEXTURE_GRADIENT = 0.05  # scales the texture's gradient, which is some 30 times the layout's
+TEXTURE_GRADIENT = 0.3  # scales the texture's gradient, which is some 30 times the layout's
+ENLARGE_UP_TO = 64  # px. The pretrained features would overlook the finest detail of so small a picture
+PROJECTION_LENGTH = 6  # a longer condition is scaled down to have the norm of one this long
 
 
 def _widths(size: int, width: int) -> list[int]:
@@ -33,13 +34,15 @@ class FiLM(nn.Linear):
     def __init__(self, conditions: int, channels: int) -> None:
         super().__init__(conditions, 2 * channels, bias=False)
 
-    def modulate(self, features: torch.Tensor, condition: torch.Tensor) -> torch.Tensor:
-        scale, shift = self(condition)[..., None, None].chunk(2, 1)
+    def forward(self, features: torch.Tensor, condition: torch.Tensor) -> torch.Tensor:  # type: ignore[override]
+        scale, shift = super().forward(condition)[..., None, None].chunk(2, 1)
         return torch.addcmul(shift, features, 1 + scale)
 
 
 class Generator(nn.Module):
     """Conditioned by FiLM. Appended to the 100 latent values, the condition would be drowned out."""
+
+    latent_size = LATENT
 
     def __init__(self, size: int, width: int, conditions: int) -> None:
         super().__init__()
@@ -56,7 +59,7 @@ class Generator(nn.Module):
         for index, norm in enumerate(self.norms):
             features = norm(self.layers[index](features).contiguous(memory_format=torch.channels_last))
             if self.steering:
-                features = cast(FiLM, self.steering[index]).modulate(features, condition)
+                features = self.steering[index](features, condition)
             features = features.relu()
         return self.layers[-1](features).float().tanh()
 
@@ -89,9 +92,19 @@ class SmallDiscriminator(nn.Module):
 
     def __init__(self, width: int, conditions: int) -> None:
         super().__init__()
-        self.texture, self.layout = FeatureDiscriminator(width, conditions), Discriminator(THUMBNAIL, width, conditions)
+        self.texture, self.layout = (
+            FeatureDiscriminator(width, conditions, 4),
+            Discriminator(THUMBNAIL, width, conditions),
+        )
 
-    def forward(self, images: torch.Tensor, condition: torch.Tensor) -> list[torch.Tensor]:
-        thumbnails = avg_pool2d(images, images.shape[2] // THUMBNAIL)
+    def forward(self, images: torch.Tensor, condition: torch.Tensor) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+        """The logits, and the pretrained features."""
+        size, condition = images.shape[2], condition / max(1, condition.shape[1] / PROJECTION_LENGTH) ** 0.5
         damped = torch.lerp(images.detach(), images, TEXTURE_GRADIENT)
-        return [*self.texture(damped, condition), *self.layout(thumbnails, condition)]
+        levels = self.texture.features(
+            interpolate(damped, 2 * size, mode="bilinear") if size <= ENLARGE_UP_TO else damped
+        )
+        return [
+            *self.texture.scores(levels, condition),
+            *self.layout(avg_pool2d(images, size // THUMBNAIL), condition),
+        ], levels

@@ -11,11 +11,11 @@ Kind = Literal["class", "look"]
 
 
 class DcganTrainConfig(TrainConfig):
-    default_steps = 4000
+    default_steps = 8000
 
-    batch: int = Field(default=16, ge=2)
+    batch: int = Field(default=8, ge=2)
     """Pictures a step."""
-    lr: float = Field(default=1e-3, gt=0, le=1)
+    lr: float = Field(default=1.5e-3, gt=0, le=1)
     """Adam's learning rate."""
 
 
@@ -26,8 +26,8 @@ class DcganOptions(GanOptions):
     """pgan is the published networks and training. small adds what few images need."""
     size: Literal[32, 64, 128, 256] = 64
     """The side of its square pictures."""
-    width: int = Field(default=32, ge=4, le=256)
-    """Channels of the layer next to the picture."""
+    width: int = Field(default=24, ge=4, le=256)
+    """The networks' width: their layers have up to 8 times as many channels."""
     crops: bool = False
     """Learn the objects' crops, in place of whole frames."""
     condition: Annotated[list[Kind], BeforeValidator(listed, json_schema_input_type=list[Kind] | Kind)] = [
@@ -40,7 +40,7 @@ class DcganOptions(GanOptions):
     look: Words = []
     """Make only the third of the training looks that best fits these words."""
     train: DcganTrainConfig = DcganTrainConfig()
-    """Without steps or epochs, it takes 4,000 steps."""
+    """Without steps or epochs, it takes 8,000 steps."""
 
     def for_quick_run(self) -> Self:
         return self.model_copy(update={"train": self.train.for_quick_run()})

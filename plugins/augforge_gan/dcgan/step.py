@@ -60,6 +60,7 @@ class Dcgan(Trainable, Sampler):
                 raise OptionError(f"that needs a fit with `condition: [{kind}]`.", (option,))
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
+        from augforge_gan.dcgan.codes import codes_of
         from augforge_gan.dcgan.trainer import DcganTrainer
         from augforge_gan.dcgan.training_set import Conditions, training_set
         from augforge_gan.state import pack_state
@@ -69,30 +70,35 @@ class Dcgan(Trainable, Sampler):
         images, labels, looks, labels_describe_images = training_set(
             training.samples, options.size, options.crops, training.seed
         )
-        conditions = Conditions(labels, looks, options.condition)
-        self._pools(conditions, self.classes)  # a class without examples is refused before the wait
+        self._pools(
+            Conditions(labels, looks, options.condition), self.classes
+        )  # a class without examples is refused before the wait
         with Draw(training.seed).seeded_torch():
+            codes = {"codes": codes_of(images)} if options.preset == "small" else {}
+            conditions = Conditions(labels, looks, options.condition, **codes)
             trainer = DcganTrainer(options, images, conditions, self.device)
         train_gan(trainer, training, options.train.total(len(images)))
         labelled = "class" in options.condition and labels_describe_images
         classes = list(self.classes) if self.reads_labels() else []
         settings = self.fit_options() | {"classes": classes, "labelled": labelled}
-        return pack_state(settings, trainer.final_generator(), labels=labels, looks=looks)
+        return pack_state(settings, trainer.final_generator(), labels=labels, looks=looks, **codes)
 
     def load(self, state: Mapping[str, np.ndarray]) -> None:
         from augforge_gan.dcgan.networks import Generator
+        from augforge_gan.dcgan.small_generator import SmallGenerator
         from augforge_gan.dcgan.training_set import NO_CLASS, Conditions
         from augforge_gan.state import load_network, load_settings
 
         self.settings = settings = load_settings(state)
         self._check_request(settings["condition"])
-        self.conditions = Conditions(state["labels"], state["looks"], settings["condition"])
+        self.conditions = Conditions(state["labels"], state["looks"], settings["condition"], state.get("codes"))
         self.pools = self._pools(self.conditions, settings["classes"])
         for label in np.unique(state["labels"][np.concatenate(self.pools)]) if settings["labelled"] else ():
             if label != NO_CLASS and (name := settings["classes"][label]) not in self.classes:
                 raise OptionError(f'the fit makes "{name}", which this data lacks. Choose `classes`.', ("weights",))
-        shape = settings["size"], settings["width"], self.conditions.vectors(np.arange(1)).shape[1]
-        self.generator = load_network(state, lambda: Generator(*shape), self.device)
+        shape = settings["size"], settings["width"], self.conditions.size
+        kind = SmallGenerator if "codes" in state else Generator  # pgan's, and that of every fit of format 1
+        self.generator: Any = load_network(state, lambda: kind(*shape), self.device)
 
     def _pools(self, conditions: "Conditions", names: Sequence[str]) -> list[np.ndarray]:
         """For each class that was asked for, the training images whose conditions it may sample with."""
@@ -111,13 +117,13 @@ class Dcgan(Trainable, Sampler):
     def sample(self, draws: Sequence[Draw]) -> list[Sample]:
         import torch
 
-        from augforge_gan.dcgan.networks import LATENT
         from augforge_gan.trainer import normal
 
         chosen = np.array([draw.rng.choice(self.pools[draw.rng.integers(len(self.pools))]) for draw in draws])
-        latent = torch.stack([normal(draw.rng, (LATENT,), self.device) for draw in draws])
+        latent = torch.stack([normal(draw.rng, (self.generator.latent_size,), self.device) for draw in draws])
+        conditions = [self.conditions.vectors(each[None], draw.rng) for each, draw in zip(chosen, draws, strict=True)]
         with torch.no_grad():
-            images = to_pixels(self.generator(latent, self.conditions.vectors(chosen).to(self.device)))
+            images = to_pixels(self.generator(latent, torch.cat(conditions).to(self.device)))
         return [
             Sample(image=image, label=label)
             for image, label in zip(images, map(self._label, chosen, draws), strict=True)

@@ -13,23 +13,31 @@ from augforge_gan.images import MIN_SIDE, collect_within_memory, object_crop, re
 from augforge_gan.looks import looks_of
 
 NO_CLASS = -1
+CODE_NOISE = 0.25  # of each component's spread, so that a code names a neighbourhood and not one picture
 
 
 @dataclass(frozen=True)
 class Conditions:
-    """The class and look of each training image. A new sample is conditioned on those of one of them."""
+    """The class, look and code of each training image. A new sample is conditioned on those of one of them."""
 
     labels: np.ndarray
     looks: np.ndarray
     kinds: Sequence[str]
+    codes: np.ndarray | None = None
 
-    def vectors(self, indices: np.ndarray) -> torch.Tensor:
-        """The condition vectors: a one-hot class, then the standardised look."""
+    @property
+    def size(self) -> int:
+        return int(self.vectors(np.arange(1), np.random.default_rng(0)).shape[1])
+
+    def vectors(self, indices: np.ndarray, rng: np.random.Generator) -> torch.Tensor:
+        """The condition vectors: a one-hot class, the standardised look, and then the code with noise."""
         parts = [np.empty((len(indices), 0))]
         if "class" in self.kinds:
             parts.append(2.0 * (self.labels[indices, None] == np.unique(self.labels)))
         if "look" in self.kinds:
             parts.append((self.looks[indices] - self.looks.mean(axis=0)) / self.look_std)
+        if self.codes is not None:
+            parts.append(rng.normal(self.codes[indices], CODE_NOISE * self.codes.std(axis=0)))
         return torch.tensor(np.hstack(parts), dtype=torch.float32)
 
     @property
