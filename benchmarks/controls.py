@@ -1,7 +1,6 @@
 """Three comparisons on Aquarium whose answers are known, with the default detector and three seeds.
 
-The first two need no sensitive detector, and take a sixth of the default steps.
-Each training is cached, so it can be stopped and started again.
+Usage: controls.py [--quick] [NAME...]. Each training is cached, so it can be stopped and started again.
 """
 
 import sys
@@ -23,18 +22,18 @@ class Scramble(Transform):
 
 
 CONTROLS = {
-    "repeated": ("inconclusive", {"repeated": {"copies": 3}}, {"steps": 200}),
-    "scrambled": ("hurts", {"scrambled": {"steps": ["scramble"]}}, {"steps": 200}),
+    "repeated": ("inconclusive", {"repeated": {"copies": 3}}, {}),
+    "scrambled": ("hurts", {"scrambled": {"steps": ["scramble"]}}, {}),
     "all-against-40": ("helps", {"all": {}, "few": {"count": 40}}, {"baseline": ["few"], "arms": {"all": ["all"]}}),
 }
 
 if __name__ == "__main__":
-    wrong = 0
-    for name in sys.argv[1:] or CONTROLS:
+    wrong, quick = 0, "--quick" in sys.argv
+    for name in [word for word in sys.argv[1:] if word != "--quick"] or CONTROLS:
         expected, branches, options = CONTROLS[name]
         recipe = {"branches": branches, "checks": [{"yolo": {"seeds": 3, "still_found": 0, **options}}]}
         with tempfile.TemporaryDirectory() as out:
-            result = augforge.run(recipe, dataset("aquarium"), out, plugins=[Scramble]).checks["yolo"]
+            result = augforge.run(recipe, dataset("aquarium"), out, plugins=[Scramble], quick=quick).checks["yolo"]
         print(
             f"{name}: {result['verdict']} (expected: {expected}). mAP50 {result['baseline']:.3f} -> "
             f"{result['augmented']:.3f}, interval {np.round(result['interval'], 3)}",

@@ -51,19 +51,19 @@ branches:
       - water: {like: {branch: original, limit: 600}, p: 0.4}
 
   murky:
-    count: 600
+    count: 400
     steps:
-      # Learns the look of the murkiest third of the training images, and gives it to 600 of them. `target:` could
-      # name any unlabelled footage. An output in which an object did not survive is rejected. About 4 minutes.
-      - cyclegan: {target: {look: murky}, train: {steps: 1000}}
+      # Learns the look of the murkiest third of the training images. `target:` could name any unlabelled footage.
+      # Objects are lifted out by their masks and put back, and an output in which one is hard to see is rejected.
+      - cyclegan: {target: {look: murky}, train: {steps: 1500}}
 
   generated:
-    count: 200
+    count: 400
     steps:
-      # New frames, in under 10 minutes. They are too blurred to be given right boxes, so they stay not annotated:
-      # look at them in the report, while detectors and detection exports leave them out.
-      - dcgan: {size: 64}
-      - filter: {keep: 0.8}  # rejects the least realistic, and near-copies of training images
+      # New water, learnt from the parts of the frames that show no plastic. Its boxes are those of pasted objects.
+      - dcgan: {backgrounds: true, size: 128, train: {steps: 2000}}
+      - albumentations: {transforms: [{Resize: {height: 256, width: 256}}]}
+      - paste: {number: [1, 3], rotate: 180, patches: [0, 1]}
 
 # These are the defaults. If a box is dropped while its object still shows, the output is drawn again.
 boxes:

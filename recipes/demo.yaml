@@ -31,7 +31,7 @@ branches:
   cyclegan-sketch:
     count: 80
     steps:
-      - cyclegan: {target: {look: murky}, size: 120, patch: 64, width: 16, train: {steps: 150}}
+      - cyclegan: {target: {look: murky}, masks: grabcut, size: 120, patch: 64, width: 16, train: {steps: 150}}
   dcgan-sketch:
     count: 40
     steps:

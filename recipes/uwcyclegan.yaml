@@ -5,7 +5,7 @@
 #   augforge run uwcyclegan --data PATH
 #
 # The paper's settings need a GPU: its two fits took 18 and 22 hours on a V100, with ten times the images.
-# benchmarks/recipes/uwcyclegan-small.yaml is a version of about 25 minutes on two cores.
+# On a CPU, remove the two `preset: paper` lines.
 #
 # The fid check compares each branch with the water. benchmarks/fid_table.py adds the paper's other pairs.
 seed: 0

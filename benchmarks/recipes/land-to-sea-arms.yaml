@@ -44,7 +44,7 @@ branches:
   cyclegan:
     steps:
       - *zoom
-      - cyclegan: {target: *site, restore: 0.9}
+      - cyclegan: {target: *site}
 
 checks:
   - yolo:

@@ -125,6 +125,16 @@ def test_frames_are_not_annotated_and_conditioned_crops_carry_their_label():
     assert {row["label"] for row in rows(made(crops=True, condition=[], **TINY))} == {None}
 
 
+def test_backgrounds_are_learnt_clear_of_every_box_and_count_as_empty():
+    image = np.zeros((60, 80, 3), np.uint8)
+    image[10:30, 5:25] = 255
+    samples = [Sample(image, Boxes([[5, 10, 25, 30]], [0]))] * 2
+    learnt = training_set([*samples, Sample(image), Sample(image, Boxes([[0, 0, 70, 60]], [0]))], 32, False, 0, True)
+    assert (len(learnt.images), learnt.images.max()) == (2, 0)
+    yolo()
+    assert [row["objects"]["bbox"] for row in rows(made(3, backgrounds=True, **TINY))] == [[]] * 3
+
+
 def test_labelled_crops_are_exported_for_classifiers_and_not_for_detectors():
     yolo()
     augforge.run(

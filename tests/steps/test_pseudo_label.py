@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import augforge
-from augforge.plugin import GREY, Boxes, Detector, Matches, Options, Record, Sample, Sampler, decode
+from augforge.plugin import GREY, Boxes, Detector, Matches, Options, Record, Sample, Sampler, Transform, decode
 from augforge.steps.pseudo_label.selection import one_for_each_object, operating_points
 from augforge.testing import conformance
 from augforge.testing.augmenters import SCENES, SEEDS
@@ -36,6 +36,40 @@ TestPseudoLabel = conformance("pseudo_label", {"teacher": "spots", "confidence":
 def test_the_conformance_cases_reach_both_labelling_and_rejection():
     made = outputs(TestPseudoLabel.subject.fresh(), SCENES, SEEDS)
     assert any(each.rejected for each in made) and any(each.boxes and each.boxes.scores is not None for each in made)
+
+
+def test_verify_rejects_an_output_with_an_object_that_has_no_box():
+    class White(Detector):
+        def fit(self, images, seed, folder):
+            pass
+
+        def load(self, folder):
+            pass
+
+        def predict(self, images):
+            return [
+                Boxes([[8, 8, 28, 32], [50, 5, 70, 25]], [0, 0], scores=[0.9, 0.9 * (each[5:25, 50:70].min() > 250)])
+                for each in images
+            ]
+
+    class Invent(Transform):
+        def apply(self, sample, draw):
+            image = sample.image.copy()
+            if draw.rng.random() < 0.5:
+                image[:30, 45:75] = 255
+            return sample.with_image(image)
+
+    def invented(verify):
+        content = recipe(
+            "invent", {"pseudo_label": {"teacher": "white", "confidence": 0.5, "verify": verify}}, copies=3
+        )
+        run = augforge.run(content, plugins=[White, Invent], workers=1, overwrite=True)
+        assert {str(row["objects"]["bbox"]) for row in rows(run)} == {"[[10.0, 10.0, 20.0, 20.0]]"}
+        return [decode(row["image"]["bytes"])[5:25, 50:70].min() > 240 for row in rows(run)]
+
+    yolo()
+    assert any(invented(False))
+    assert invented(True) == [False] * 18
 
 
 def test_frames_get_a_trained_detectors_boxes_and_those_it_finds_nothing_in_are_rejected():

@@ -27,7 +27,7 @@ class UltralyticsOptions(Options):
     """Ultralytics' own mosaic, flips, scaling and colour shifts, in every arm or in none."""
 
     def for_quick_run(self) -> Self:
-        return self.at_most(steps=CPU_BUDGET["steps"] // 4)
+        return self.at_most(steps=CPU_BUDGET["steps"] // 3)
 
 
 @dataclass(frozen=True)

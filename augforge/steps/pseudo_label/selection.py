@@ -8,9 +8,20 @@ from augforge.plugin import Boxes, Matches
 
 DUPLICATE_IOU = 0.5
 PART_OVERLAP = 0.8  # intersection over the smaller area, for two boxes of one class
+BOXED_SHARE = 0.3  # of a detection. With less than this inside any one box, it is another object
 FALLBACK_THRESHOLD = 0.5
 PRIOR_OBJECTS = 30  # a class with this many labelled objects is halfway from the pooled threshold to its own
 UNSURE_MARGIN = 0.35  # as a share of the threshold
+
+
+def _intersections(xyxy: np.ndarray, box: np.ndarray) -> np.ndarray:
+    sides = np.minimum(xyxy[:, 2:], box[2:]) - np.maximum(xyxy[:, :2], box[:2])
+    return np.asarray(np.maximum(sides, 0).prod(axis=1))
+
+
+def count_unboxed(found: Boxes, boxes: Boxes) -> int:
+    shared = np.array([_intersections(boxes.xyxy, each).max(initial=0) for each in found.xyxy])
+    return int((shared < BOXED_SHARE * found.sizes.prod(axis=1)).sum())
 
 
 def one_for_each_object(found: Boxes) -> Boxes:
@@ -19,8 +30,7 @@ def one_for_each_object(found: Boxes) -> Boxes:
     xyxy, areas = found.xyxy, found.sizes.prod(axis=1)
     kept: list[int] = []
     for index, box in enumerate(xyxy):
-        sides = np.minimum(xyxy[kept, 2:], box[2:]) - np.maximum(xyxy[kept, :2], box[:2])
-        shared = np.maximum(sides, 0).prod(axis=1)
+        shared = _intersections(xyxy[kept], box)
         duplicate = shared > DUPLICATE_IOU * (areas[kept] + areas[index] - shared)
         nested = shared > PART_OVERLAP * np.minimum(areas[kept], areas[index])
         if not (duplicate | nested & (found.labels[kept] == found.labels[index])).any():

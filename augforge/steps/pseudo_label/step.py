@@ -36,7 +36,13 @@ from augforge.plugin import (
     save_sample,
 )
 from augforge.steps.pseudo_label.folds import FOLDS, fold_of_each
-from augforge.steps.pseudo_label.selection import OperatingPoint, one_for_each_object, operating_points, review_priority
+from augforge.steps.pseudo_label.selection import (
+    OperatingPoint,
+    count_unboxed,
+    one_for_each_object,
+    operating_points,
+    review_priority,
+)
 
 DEFAULT_TEACHER, SMALL_DETECTOR = "fused", "ultralytics"
 MOST_SCORED_A_FOLD = 100
@@ -53,6 +59,8 @@ class PseudoLabelOptions(Options):
     """A detection with this score becomes a box. The default is set for each class by cross-validation."""
     doubt: float | None = Field(default=None, gt=0, lt=1)
     """A weaker detection with at least this score is painted out. The default is three quarters of `confidence`."""
+    verify: bool = False
+    """Reject an annotated image in which the teacher finds an object outside its boxes, as a GAN may invent."""
     learn_from: list[str] = []
     """Earlier branches whose outputs the teacher learns from, beside the training split."""
     size: int | None = Field(default=None, ge=64, le=2048, multiple_of=32)
@@ -181,7 +189,16 @@ class PseudoLabel(Trainable, Transform):
         table = np.frombuffer(stored).reshape(-1, 6)
         return one_for_each_object(Boxes(table[:, :4], table[:, 4], scores=table[:, 5]))
 
+    def _verify(self, image: np.ndarray, boxes: Boxes, draw: Draw) -> None:
+        found = self._detect(image)
+        confident = found[found.column("scores") >= self.thresholds[found.labels]]
+        draw.record(unboxed=(count := count_unboxed(confident, boxes)))
+        if count:
+            draw.reject("the teacher found an object that has no box", "Look at the outputs, or raise `confidence`.")
+
     def apply(self, sample: Sample, draw: Draw) -> Sample:
+        if sample.boxes is not None and self.options.verify:
+            self._verify(sample.image, sample.boxes, draw)
         if sample.boxes is not None or sample.label is not None:
             return sample
         found = self._detect(sample.image)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from augforge_gan.looks import Words, listed
 from augforge_gan.options import GanOptions, TrainConfig
@@ -30,6 +30,8 @@ class DcganOptions(GanOptions):
     """The networks' width: their layers have up to 8 times as many channels."""
     crops: bool = False
     """Learn the objects' crops, in place of whole frames."""
+    backgrounds: bool = False
+    """Learn the parts of annotated frames that show no object. Its pictures then count as empty, for `paste`."""
     condition: Annotated[list[Kind], BeforeValidator(listed, json_schema_input_type=list[Kind] | Kind)] = [
         "class",
         "look",
@@ -41,6 +43,12 @@ class DcganOptions(GanOptions):
     """Make only the third of the training looks that best fits these words."""
     train: DcganTrainConfig = DcganTrainConfig()
     """Without steps or epochs, it takes 8,000 steps."""
+
+    @model_validator(mode="after")
+    def _one_subject(self) -> Self:
+        if self.backgrounds and (self.crops or self.classes):
+            raise ValueError("backgrounds show no object, so they go with neither crops nor classes")
+        return self
 
     def for_quick_run(self) -> Self:
         return self.model_copy(update={"train": self.train.for_quick_run()})

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from augforge.plugin import Draw, OptionError, Outline, Sample, Sampler, Trainable, Training, Workload, suggest
+from augforge.plugin import Boxes, Draw, OptionError, Outline, Sample, Sampler, Trainable, Training, Workload, suggest
 from augforge_gan.dcgan.options import DcganOptions
 from augforge_gan.images import to_pixels
 from augforge_gan.looks import best_matches
@@ -39,7 +39,7 @@ class Dcgan(Trainable, Sampler):
         return self.options.model_dump(mode="json", exclude={"classes", "look", "weights"})
 
     def reads_labels(self) -> bool:
-        return self.options.crops or "class" in self.options.condition
+        return self.options.crops or self.options.backgrounds or "class" in self.options.condition
 
     def prepare(self, outline: Outline) -> None:
         from augforge_gan.feature_discriminator import backbone_weights
@@ -53,6 +53,8 @@ class Dcgan(Trainable, Sampler):
             self._check_request(self.options.condition)
             if self.options.crops and not outline.has_boxes:
                 raise OptionError("this data has no boxes to crop.", ("crops",))
+            if self.options.backgrounds and not outline.has_boxes:
+                raise OptionError("this data has no boxes to say where its backgrounds are.", ("backgrounds",))
 
     def _check_request(self, learnt: Sequence[str]) -> None:
         for option, kind in (("classes", "class"), ("look", "look")):
@@ -68,7 +70,7 @@ class Dcgan(Trainable, Sampler):
 
         options = self.options
         images, labels, looks, labels_describe_images = training_set(
-            training.samples, options.size, options.crops, training.seed
+            training.samples, options.size, options.crops, training.seed, options.backgrounds
         )
         self._pools(
             Conditions(labels, looks, options.condition), self.classes
@@ -125,7 +127,7 @@ class Dcgan(Trainable, Sampler):
         with torch.no_grad():
             images = to_pixels(self.generator(latent, torch.cat(conditions).to(self.device)))
         return [
-            Sample(image=image, label=label)
+            Sample(image=image, boxes=Boxes([], []) if self.settings.get("backgrounds") else None, label=label)
             for image, label in zip(images, map(self._label, chosen, draws), strict=True)
         ]
 

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 
-from augforge.plugin import Sample, UserError
+from augforge.plugin import Sample, UserError, inside
 from augforge_gan.images import MIN_SIDE, collect_within_memory, object_crop, resized, usable_objects
 from augforge_gan.looks import looks_of
 
 NO_CLASS = -1
+MIN_BACKGROUND = 0.3  # of the frame's shorter side
 CODE_NOISE = 0.25  # of each component's spread, so that a code names a neighbourhood and not one picture
 
 
@@ -54,8 +56,12 @@ class TrainingSet(NamedTuple):
     labels_describe_images: bool
 
 
-def training_set(samples: Sequence[Sample], size: int, crops: bool, seed: int) -> TrainingSet:
+def training_set(
+    samples: Sequence[Sample], size: int, crops: bool, seed: int, backgrounds: bool = False
+) -> TrainingSet:
     def cut(sample: Sample) -> list[Sample]:
+        if backgrounds:
+            return [Sample(resized(part, size, size)) for part in _largest_background(sample)]
         if not crops:
             return [sample.with_image(resized(sample.image, size, size))]
         labels = sample.boxes.labels.tolist() if sample.boxes else []
@@ -66,13 +72,29 @@ def training_set(samples: Sequence[Sample], size: int, crops: bool, seed: int) -
 
     squares = collect_within_memory(samples, cut, seed)
     if len(squares) < 2:
-        raise UserError(f"it needs at least 2 {f'objects of {MIN_SIDE} px or more' if crops else 'images'} to learn.")
+        whole = "annotated images with room between their objects" if backgrounds else "images"
+        raise UserError(f"it needs at least 2 {f'objects of {MIN_SIDE} px or more' if crops else whole} to learn.")
     classes_shown = [_classes_in(each) for each in squares]
     counts = Counter(label for labels in classes_shown for label in labels)
     rarest = [min(sorted(labels), key=counts.__getitem__, default=NO_CLASS) for labels in classes_shown]
     looks = looks_of(squares)
     descriptive = not any(each.label is None and each.boxes for each in squares)
     return TrainingSet(np.stack([each.image for each in squares]), np.array(rarest), looks, descriptive)
+
+
+def _largest_background(sample: Sample) -> list[np.ndarray]:
+    """The largest square that is clear of every box, if the image is annotated and has one of some size."""
+    if sample.boxes is None:
+        return []
+    clear = np.ones((sample.height, sample.width), np.uint8)
+    for box in sample.boxes.windows(sample.width, sample.height):
+        inside(clear, box)[:] = 0
+    room = cv2.distanceTransform(np.pad(clear, 1), cv2.DIST_C, 3)[1:-1, 1:-1]
+    row, column = map(int, np.unravel_index(room.argmax(), room.shape))
+    reach = int(room[row, column]) - 1
+    if 2 * reach < MIN_BACKGROUND * min(clear.shape):
+        return []
+    return [sample.image[row - reach : row + reach + 1, column - reach : column + reach + 1]]
 
 
 def _classes_in(sample: Sample) -> list[int]:
