@@ -1,6 +1,7 @@
 # DeepTrash (Tata et al.): about 3,000 frames of plastic under water, with one class.
 #
 #   augforge preview deeptrash --data PATH    look before you build; --fit also trains the GANs, which run reuses
+#   augforge run deeptrash --data PATH --quick
 #   augforge run deeptrash --data PATH
 #
 # Change any value without editing: --set branches.classical.copies=4
