@@ -71,7 +71,7 @@ class CycleGanTrainer(Trainer):
             real, other = (source, target) if direction == "to_target" else (target, source)
             for name, loss in self._losses(direction, real, other, rng):
                 losses[name] = losses[name] + loss
-        total = sum(weight * losses[name] for name, weight in self.weights.items() if weight)
+        total = torch.stack([weight * losses[name] for name, weight in self.weights.items() if weight]).sum()
         self.optimiser_step({self.generator: total, self.discriminator: losses["discriminator"]})
         return losses
 

@@ -65,7 +65,8 @@ class SmallGenerator(nn.Module):
         vector, *maps = latent.split(self.latent_parts, 1)
         style = leaky_relu(self.mapping(torch.cat([LATENT_GAIN * vector, condition], 1)), 0.2)
         features = self.inlet(torch.cat([style, LATENT_GAIN * vector], 1)).unflatten(1, (4, 4, -1)).permute(0, 3, 1, 2)
-        noise, levels = dict(zip(self.noisy, zip(maps, self.noise_gains, strict=True), strict=True)), []
+        noise = dict(zip(self.noisy, zip(maps, self.noise_gains, strict=True), strict=True))
+        levels: list[torch.Tensor] = []
         for level, norm in enumerate(self.norms):
             features = norm(self.up[level - 1](features) if level else features)
             if level in noise:
