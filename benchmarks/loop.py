@@ -37,7 +37,7 @@ def priorities(teacher, labelled, others):
 
 
 def picked(teacher, pool, seed):
-    features = Features("dinov2", "cpu").of((record.read() for record in pool), len(pool), "the pool")
+    features = Features("dinov2", teacher.device).of((record.read() for record in pool), len(pool), "the pool")
     chosen = []
     for count in ROUNDS:
         rest = [index for index in range(len(pool)) if index not in chosen]
@@ -48,14 +48,17 @@ def picked(teacher, pool, seed):
     return [pool[index] for index in chosen]
 
 
+def random_and_picked(source, seed):
+    teacher, pool = default_teacher(source.classes).detectors["dinov2"], sample_of(source.splits["train"], POOL, seed)
+    sets = sample_of(pool, sum(ROUNDS), seed), picked(teacher, pool, seed)
+    return [map50(trained(teacher, images, seed), source) for images in sets]
+
+
 if __name__ == "__main__":
     source, file = source_of(sys.argv[1]), Path("runs", f"loop-{sys.argv[1]}.json")
     scores = json.loads(file.read_text()) if file.exists() else []
-    teacher = default_teacher(source.classes).detectors["dinov2"]
     for seed in range(len(scores), SEEDS):
-        pool = sample_of(source.splits["train"], POOL, seed)
-        sets = sample_of(pool, sum(ROUNDS), seed), picked(teacher, pool, seed)
-        scores.append([map50(trained(teacher, images, seed), source) for images in sets])
+        scores.append(random_and_picked(source, seed))
         file.parent.mkdir(exist_ok=True)
         file.write_text(json.dumps(scores))
     for title, row in zip(("random", "picked"), np.transpose(scores), strict=True):

@@ -14,6 +14,7 @@ from measure import dataset
 import augforge
 from augforge.data.load import load, sample_of
 from augforge.data.options import DataOptions
+from augforge.devices import resolve_device
 from augforge.engine.table import boxes_of
 from augforge.plugin import Boxes, Matches, assign, decode, predict_checked
 from augforge.recipe.load import load_recipe
@@ -27,7 +28,7 @@ def source_of(name):
 
 def default_teacher(classes):
     (step,) = load_recipe({"branches": {"footage": {"steps": ["pseudo_label"]}}}).steps
-    assign(teacher := step.build().teacher, classes, "cpu")
+    assign(teacher := step.build().teacher, classes, resolve_device("auto"))
     return teacher
 
 
