@@ -64,7 +64,7 @@ branches:
       # New water, learnt from the parts of the frames that show no plastic. Its boxes are those of pasted objects.
       - dcgan: {backgrounds: true, size: 128, train: {steps: 2000}}
       - albumentations: {transforms: [{Resize: {height: 256, width: 256}}]}
-      - paste: {number: [1, 3], rotate: 180, patches: [0, 1]}
+      - paste: {number: [1, 3], size: [0.15, 0.5], rotate: 180, patches: 0}  # on plain water, a patch looks like an object
 
 # These are the defaults. If a box is dropped while its object still shows, the output is drawn again.
 boxes:

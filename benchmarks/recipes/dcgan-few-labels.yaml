@@ -20,7 +20,7 @@ branches:
     steps:
       - dcgan: {backgrounds: true, size: 128, train: {steps: 2000}}
       - *enlarge
-      - paste: {number: [1, 3], rotate: 180, patches: [0, 1]}
+      - paste: {number: [1, 3], size: [0.15, 0.5], rotate: 180, patches: 0}
 
 checks:
   - yolo:
