@@ -98,7 +98,7 @@ def brighter_above(run):
 
 def test_it_learns_a_simple_distribution_and_obeys_class_and_look():
     halves()
-    options = {"size": 32, "width": 16, "train": {"steps": 300, "batch": 16}}
+    options = {"size": 32, "width": 16, "train": {"steps": 700}}
     run = made(**options)
     step, _ = brighter_above(run)
     is_top = np.array([run.classes[row["label"]] == "top" for row in rows(run)])
@@ -167,7 +167,7 @@ def test_a_request_that_cannot_be_met_is_refused_before_training(options, messag
     [
         (lambda images: images * torch.nan, "diverged at step 1"),
         (lambda images: images * 0 + 0.3, "had collapsed by step"),
-        (lambda images: (images * 1e3).tanh(), "makes noise"),
+        (lambda images: (images * 1e3).sin(), "makes noise"),
     ],
 )
 def test_a_failed_training_stops_the_run(output, message, monkeypatch, tmp_path):
