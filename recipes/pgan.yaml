@@ -2,7 +2,7 @@
 #
 #   augforge run pgan --data PATH
 #
-# Its 300 epochs are 4,500 steps, one to two hours on two cores. For a version of under 10 minutes, with the
+# Its 300 epochs are 4,500 steps, one to two hours on two cores. For a version of about 15 minutes, with the
 # preset that suits small datasets and little time:
 #
 #   --set branches.generated.steps.dcgan.preset=small
