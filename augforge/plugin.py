@@ -64,7 +64,7 @@ from augforge.progress import progress, say
 from augforge.result_store import ResultStore
 from augforge.sample import Sample
 from augforge.seeds import derive_seed, digest, fingerprint
-from augforge.segmentation.masks import MASK_SECONDS, MaskMethod, Segmenter, clean_mask, large_components
+from augforge.segmentation.masks import MASK_SECONDS, MaskMethod, Segmenter, clean_mask, large_components, mask_span
 from augforge.segmentation.regions import ObjectRegion, at_region_size, inside, region_of, region_window
 from augforge.segmentation.sam import has_sam, sam_folder, sam_version
 from augforge.storage import atomic_write
@@ -170,6 +170,7 @@ __all__ = [
     "large_components",
     "mark_unlabelled",
     "mask_of",
+    "mask_span",
     "missing_entries",
     "named_item",
     "nanmean",

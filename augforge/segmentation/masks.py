@@ -59,6 +59,11 @@ def clean_mask(mask: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.asarray(kept * large_components(kept > 0.5))
 
 
+def mask_span(solid: np.ndarray) -> float:
+    """The smaller of the shares of its rows and of its columns that a mask reaches."""
+    return float(min(solid.any(axis=0).mean(), solid.any(axis=1).mean())) if solid.size else 0
+
+
 def large_components(solid: np.ndarray) -> np.ndarray:
     """1 on large connected components and their rims, and 0 on specks, which would stretch a pasted object's box."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats(solid.view(np.uint8))

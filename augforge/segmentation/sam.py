@@ -57,9 +57,8 @@ class Sam:
         height, width = region.image.shape[:2]
         key = fingerprint(digest(region.image.tobytes()), width, region.box.tolist())
         if (bits := self.store.get(key)) is None:
-            self.store.put(
-                [(key, bits := np.packbits(cv2.resize(self._logits(region), (width, height)) > 0).tobytes())]
-            )
+            bits = np.packbits(cv2.resize(self._logits(region), (width, height)) > 0).tobytes()
+            self.store.put([(key, bits)])
         solid = np.unpackbits(np.frombuffer(bits, np.uint8), count=height * width).reshape(height, width)
         return np.asarray(cv2.GaussianBlur(solid.astype(np.float32), (3, 3), 0.6))
 

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from augforge.plugin import ObjectRegion, inside
+from augforge.plugin import ObjectRegion, inside, mask_span
 
 FULL, NEARLY_EMPTY = 0.95, 0.1  # of the box
 MIN_MAIN_COMPONENT = 0.85  # of the mask
@@ -23,7 +23,7 @@ def fault_of(mask: np.ndarray, region: ObjectRegion, segmented: bool, room: floa
     areas = cv2.connectedComponentsWithStats(solid)[2][1:, cv2.CC_STAT_AREA]
     if areas.max() < MIN_MAIN_COMPONENT * areas.sum():
         return "falls apart"
-    if min(solid.any(axis=0).mean(), solid.any(axis=1).mean()) < MIN_SPAN:
+    if mask_span(solid) < MIN_SPAN:
         return "only a part"
     return neighbour_fault(mask, region, segmented)
 

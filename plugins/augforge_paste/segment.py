@@ -13,6 +13,7 @@ from augforge.plugin import (
     Workload,
     clean_mask,
     inside,
+    mask_span,
     polygon_of,
     region_of,
     sam_folder,
@@ -51,7 +52,7 @@ class Segment(Transform):
             region = region_of(sample.image, boxes[index], 0)
             solid = inside(clean_mask(self.segmenter(region), region.box), region.box) > 0.5
             # A later move would shrink the box to a polygon that holds only a part of its object.
-            if solid.size and min(solid.any(axis=0).mean(), solid.any(axis=1).mean()) >= MIN_SPAN:
+            if mask_span(solid) >= MIN_SPAN:
                 polygons[index], oriented[index], made = _in_box(solid, boxes.xyxy[index]), False, made + 1
         draw.record(model_labelled=bool(made), segmented=made, failed=int(wanted.sum()) - made)
         oriented_left = None if boxes.oriented is None else oriented

@@ -6,7 +6,17 @@ The networks never see them, so they can neither erase one nor leave a halo of t
 import cv2
 import numpy as np
 
-from augforge.plugin import Boxes, Segmenter, clean_mask, inside, mask_of, region_of, region_window, survival_score
+from augforge.plugin import (
+    Boxes,
+    Segmenter,
+    clean_mask,
+    inside,
+    mask_of,
+    mask_span,
+    region_of,
+    region_window,
+    survival_score,
+)
 from augforge_gan.images import resized
 
 MIN_SEGMENTED_SIDE = 12  # px; a smaller object keeps its whole box
@@ -39,7 +49,7 @@ def object_mask(image: np.ndarray, boxes: Boxes, segmenter: Segmenter) -> np.nda
 
 
 def _holds_object(solid: np.ndarray) -> bool:
-    return bool(solid.size) and solid.mean() >= MIN_FILL and min(solid.any(0).mean(), solid.any(1).mean()) >= MIN_SPAN
+    return mask_span(solid) >= MIN_SPAN and solid.mean() >= MIN_FILL
 
 
 def without_objects(image: np.ndarray, mask: np.ndarray) -> np.ndarray:
