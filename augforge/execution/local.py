@@ -5,8 +5,9 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,6 +26,22 @@ MAX_ISOLATED = 8  # unless more workers are asked for; each holds about 1.5 GB
 WARM_WORKERS = 2  # even the smallest run has two shards
 # loky would take a loaded model for a leak, and restart the worker with a warning.
 KEEP_WORKERS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+
+
+@contextmanager
+def _ctrl_c_put_off() -> Iterator[None]:
+    """Inside a pool's own code, it could leave a lock held or a process half started, and the program never end."""
+    handler, pressed = signal.getsignal(signal.SIGINT), []
+    if not callable(handler) or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGINT, lambda *_: pressed.append(True))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 class Worker:
@@ -76,6 +93,7 @@ class LocalExecutor(Executor):
     def folder(self, kind: str) -> Path:
         return cache_dir(kind)
 
+    @_ctrl_c_put_off()
     def warm_up(self, prepare: Callable[[], object]) -> None:
         while self.cores >= WARM_WORKERS > len(self.idle):
             self.idle.append(Worker(isolated=False))
@@ -101,8 +119,9 @@ class LocalExecutor(Executor):
                     device = self._device_for(task, self._free_gpu(task, []) or "")
                     yield task, run_task(task, device, min(task.cores, self.cores), partial(monitor.show, task))
                     continue
-                self._start_what_fits(waiting, running, logs)
-                done = wait(running, SEND_EVERY_S, FIRST_COMPLETED).done
+                with _ctrl_c_put_off():
+                    self._start_what_fits(waiting, running, logs)
+                    done = wait(running, SEND_EVERY_S, FIRST_COMPLETED).done
                 for each in running.values():
                     monitor.read(each.log)
                 for future in done:
@@ -115,8 +134,9 @@ class LocalExecutor(Executor):
                 "with fewer --workers if it recurs."
             ) from error
         finally:
-            for each in running.values():
-                each.worker.stop()
+            with _ctrl_c_put_off():
+                for each in running.values():
+                    each.worker.stop()
 
     def _stays_here(self, waiting: Sequence[Task]) -> bool:
         """A worker takes seconds to start, which is only worth it for work side by side."""
@@ -158,6 +178,7 @@ class LocalExecutor(Executor):
         worker.gpu = gpu or worker.gpu
         return worker
 
+    @_ctrl_c_put_off()
     def _stop_idle(self) -> None:
         while self.idle:
             self.idle.pop().stop()

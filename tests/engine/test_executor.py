@@ -1,6 +1,8 @@
 """The local executor: cores, threads, GPU shares, and fits side by side."""
 
 import os
+import subprocess
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -124,3 +126,32 @@ def test_workers_that_were_started_early_get_the_tasks_even_if_preparing_failed(
         executor.warm_up(prepare)
         workers = {result for _, result in executor.map([Task(lambda _: os.getpid()) for _ in range(2)])}
     assert workers == {int(path.stem) for path in Path().glob("*.warm")}
+
+
+CTRL_C_ON_RETURN = """
+import signal, sys
+from augforge.execution.local import LocalExecutor
+from augforge.plugin import Task
+
+def press(frame, event, _):
+    if (event, frame.f_code.co_name) == ("return", sys.argv[1]):
+        sys.setprofile(None)
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+try:
+    with LocalExecutor("cpu", 2) as executor:
+        sys.setprofile(press)
+        executor.warm_up(int) if sys.argv[2] == "warm" else None
+        list(executor.map([Task(len) for _ in range(4)]))
+except KeyboardInterrupt:
+    import multiprocessing
+    print(len(multiprocessing.active_children()), "workers left")
+"""
+
+
+@pytest.mark.parametrize("start", ["warm", "cold"])
+@pytest.mark.parametrize("function", ["_adjust_process_count", "submit", "shutdown"])
+def test_ctrl_c_inside_the_pool_stops_every_worker_and_ends_the_program(function, start):
+    done = subprocess.run([sys.executable, "-c", CTRL_C_ON_RETURN, function, start], capture_output=True, timeout=60)
+    assert (done.stdout.strip(), done.stderr) == (b"0 workers left", b"")

@@ -75,7 +75,7 @@ LIKE = {"water": {"like": {"path": "data", "limit": 3}, "min_contrast": 0}}
 
 
 def offline(*command):
-    done = isolated("--net", f'{sys.executable} -c "{LOOPBACK}"', ["timeout", "1200", *command])
+    done = isolated("--net", f'{sys.executable} -c "{LOOPBACK}"', ["timeout", "800", *command])
     assert done.returncode == 0, done.stderr
 
 
