@@ -34,7 +34,7 @@ def colour_stats_of(image: np.ndarray, cells: int = 1) -> np.ndarray:
     return np.column_stack([light.reshape(-1, 3).T, axes * np.sqrt(variances) @ axes.T]).astype(np.float32)
 
 
-def light_map(colour_stats: np.ndarray, width: int, height: int) -> np.ndarray:
+def full_size_light(colour_stats: np.ndarray, width: int, height: int) -> np.ndarray:
     """(H, W, 3), from -1 to 1."""
     cells = math.isqrt(colour_stats.shape[1] - 3)
     return cv2.resize(colour_stats[:, :-3].T.reshape(cells, cells, 3), (width, height), interpolation=cv2.INTER_CUBIC)

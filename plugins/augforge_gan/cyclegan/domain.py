@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from augforge.plugin import Sample
-from augforge_gan.cyclegan.colour_stats import Colours, colour_stats_of, colours_of, light_map
+from augforge_gan.cyclegan.colour_stats import Colours, colour_stats_of, colours_of, full_size_light
 from augforge_gan.images import to_tensor
 
 OBJECT_PATCH_SHARE = 0.5  # centred near an object, since random patches would seldom hold one
@@ -45,7 +45,7 @@ class Domain:
         window = np.s_[start[1] : start[1] + side, start[0] : start[0] + side]
         patch[..., :3], light = (
             sample.image[window],
-            light_map(self.colour_stats[index], sample.width, sample.height)[window],
+            full_size_light(self.colour_stats[index], sample.width, sample.height)[window],
         )
         for box in sample.boxes.xyxy if sample.boxes else ():
             left, top, right, bottom = np.maximum(box - np.tile(start, 2), 0).round().astype(int)

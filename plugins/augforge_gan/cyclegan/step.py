@@ -165,10 +165,10 @@ class CycleGan(Trainable, Transform):
     def _translate(self, image: np.ndarray, draw: Draw) -> np.ndarray:
         import torch
 
-        from augforge_gan.cyclegan.colour_stats import Colours, colour_stats_of, colours_of, light_map
+        from augforge_gan.cyclegan.colour_stats import Colours, colour_stats_of, colours_of, full_size_light
 
         def colours(stats: np.ndarray) -> Colours:
-            return colours_of(light_map(stats, *image.shape[1::-1])[None], stats[None], self.device)
+            return colours_of(full_size_light(stats, *image.shape[1::-1])[None], stats[None], self.device)
 
         images, own = to_tensor(image[None], self.device), colours(colour_stats_of(image, self.settings.cells))
         route = ROUTES[self.options.direction]

@@ -29,8 +29,8 @@ class Dcgan(Trainable, Sampler):
     def output_seconds(self, workload: Workload) -> float:
         return OUTPUT_S
 
-    def fit_seconds(self, workload: Workload) -> float:
-        return self.options.train.total(workload.images) * STEP_S
+    def fit_seconds(self, workload: Workload) -> float | None:
+        return self.options.train.total(workload.images) * STEP_S if self.options.preset == "small" else None
 
     def earlier_fit(self) -> str | None:
         return self.options.weights
