@@ -10,7 +10,7 @@ from augforge.segmentation.regions import ObjectRegion, inside
 from augforge.segmentation.sam import Sam
 
 MaskMethod = Literal["sam", "grabcut", "box"]
-MASK_SECONDS = {"sam": 0.25, "grabcut": 0.05, "box": 0.002}
+MASK_SECONDS = {"sam": 0.33, "grabcut": 0.05, "box": 0.002}
 GRABCUT_SIDE = 96
 SOFT_EDGE = 0.15  # of the way from a box's edge to its middle
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import augforge
+from augforge.checks.classifier import check
+from augforge.checks.classifier.config import ClassifierTraining
 from augforge.checks.classifier.training import small_cnn
 from augforge.evaluation.crops import background_crops
 from augforge.execution.local import LocalExecutor
@@ -113,3 +115,22 @@ def test_a_held_out_image_that_only_an_output_resembles_is_left_out():
     assert run.manifest["splits"]["validation"]["leaked"] == 0
     with experiments_of(run.for_checks(LocalExecutor("cpu", 1)), ComparisonOptions()) as (experiment,):
         assert [record.leaked for record in experiment.held_out] == [False, True, False]
+
+
+@pytest.mark.parametrize(("limit", "used"), [(None, 48), (20, 20), (1, 16)])
+def test_a_sample_of_the_added_images_keeps_their_share_and_is_no_smaller_than_the_baseline(limit, used, monkeypatch):
+    tinted()
+    trainings = []
+
+    def recorded(*given):
+        trainings.append(ClassifierTraining(*given))
+        return trainings[-1]
+
+    monkeypatch.setattr(check, "ClassifierTraining", recorded)
+    noise = {"albumentations": {"transforms": [{"GaussNoise": {"p": 1}}]}}
+    branches = {"original": {}, "noisy": {"copies": 3, "steps": [noise]}}
+    options = {"steps": 5, "seeds": 1, "added_images": limit}
+    augforge.run({"data": "data", "branches": branches, "checks": [{"classifier": options}]}, workers=1)
+    baseline, augmented = (each.train for each in trainings)
+    added = augmented[~np.isin(augmented, baseline)]
+    assert (len(baseline), len(augmented), len(added), len(set(added))) == (16, 64, 48, used)

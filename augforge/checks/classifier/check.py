@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -58,9 +59,11 @@ class ClassifierOptions(ComparisonOptions):
     """A linear probe on MobileNetV3 features, or UWCycleGAN's small CNN, without or with its own augmentation."""
     steps: int | None = Field(default=None, ge=1)
     """Optimiser steps, the same in every arm: 600 for the probe, 800 for a CNN."""
+    added_images: int | None = Field(default=None, ge=1)
+    """Of the images that an arm adds to the baseline's, use a sample of this many, or as many as the baseline has."""
 
     def for_quick_run(self) -> Self:
-        return self.at_most(seeds=3, steps=300)
+        return self.at_most(seeds=3, steps=300, added_images=1000)
 
 
 class Classifier(Check):
@@ -83,7 +86,8 @@ class Classifier(Check):
         options = self.options
         if options.folds:  # each builds the recipe again
             return None
-        crops = workload.rows * (max(workload.objects_an_image, 1) + (len(workload.objects) == 1))
+        images = min(workload.rows, workload.images + max(options.added_images or workload.rows, workload.images))
+        crops = images * (max(workload.objects_an_image, 1) + (len(workload.objects) == 1))
         training = (options.steps or BUDGETS[options.model][0]) * STEP_S[options.model]
         inputs = crops * FEATURES_S / workload.cores if options.model == "probe" else 0
         return workload.reading_seconds + inputs + workload.side_by_side(options.trainings, training)
@@ -157,8 +161,9 @@ class Classifier(Check):
             arm: [[] for _ in range(self.options.seeds)] for arm in experiments[0].arms
         }
         for experiment, held_out in zip(experiments, scored, strict=True):
+            baseline = next(iter(experiment.arms.values()))
             for arm, records in experiment.arms.items():
-                if not (crops := cut(records)):
+                if not (crops := cut(_with_fewer_added(records, baseline, self.options.added_images))):
                     raise UserError(f'the arm "{arm}" has nothing labelled to train on.')
                 key = fingerprint(code, settings, [[crop.key for crop in each] for each in (crops, held_out)])
                 data = inputs, index(crops), np.array([crop.label for crop in crops]), index(held_out)
@@ -202,6 +207,16 @@ def _examples(run: StoredRun) -> tuple[list[str], Cutter]:
         return [*object_crops([record]), *(background_crops(record, 1) if alone else ())]
 
     return run.classes + [BACKGROUND] * alone, lambda records: [crop for each in records for crop in examples(each)]
+
+
+def _with_fewer_added(arm: Sequence[Record], baseline: Sequence[Record], limit: int | None) -> Sequence[Record]:
+    """The sample is repeated, so that the added images keep their share of the batches."""
+    known = {record.digest for record in baseline}
+    added = [record for record in arm if record.digest not in known]
+    if limit is None or len(added) <= (limit := max(limit, len(baseline))):
+        return arm
+    sample = sorted(added, key=lambda record: record.digest)[:limit]
+    return [*(record for record in arm if record.digest in known), *islice(cycle(sample), len(added))]
 
 
 def _write_inputs(path: Path, crops: list[Crop], model: str, device: str) -> None:

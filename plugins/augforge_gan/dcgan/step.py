@@ -13,7 +13,7 @@ from augforge_gan.looks import best_matches
 if TYPE_CHECKING:
     from augforge_gan.dcgan.training_set import Conditions
 
-STEP_S, OUTPUT_S = 0.12, 0.002
+STEP_S, OUTPUT_S = 0.11, 0.002  # a step at 64 px
 
 
 class Dcgan(Trainable, Sampler):
@@ -30,7 +30,8 @@ class Dcgan(Trainable, Sampler):
         return OUTPUT_S
 
     def fit_seconds(self, workload: Workload) -> float | None:
-        return self.options.train.total(workload.images) * STEP_S if self.options.preset == "small" else None
+        step_seconds = STEP_S * self.options.size / 64
+        return self.options.train.total(workload.images) * step_seconds if self.options.preset == "small" else None
 
     def earlier_fit(self) -> str | None:
         return self.options.weights
