@@ -216,6 +216,14 @@ def test_without_sam_the_masks_are_grabcuts(monkeypatch):
     assert CycleGanOptions().masks == "grabcut"
 
 
+def test_an_earlier_fit_without_masks_fetches_no_sam(monkeypatch):
+    yolo()
+    run = translated(**TINY | {"masks": "none"})
+    (fit,), earlier = run.manifest["fits"].values(), pictures(run)
+    monkeypatch.setattr("augforge.segmentation.sam.hub_weights", lambda *names: pytest.fail(f"fetched {names}"))
+    assert np.array_equal(pictures(translated(weights=str(run.path / fit))), earlier)
+
+
 def test_a_fit_of_format_1_gives_the_picture_that_it_gave_then():
     released, step = Path(__file__).with_name("released_cyclegan"), CycleGan(CycleGanOptions())
     step.load(load_file(released / "state.safetensors"))

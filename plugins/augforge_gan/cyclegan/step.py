@@ -81,7 +81,7 @@ class CycleGan(Trainable, Transform):
         if self.options.preset == "small" and not self.options.weights:
             backbone_weights()
         lacks_masks = outline.has_boxes and outline.segmented.get("train") != outline.labelled.get("train")
-        if self.options.masks == "sam" and lacks_masks:
+        if self.options.masks == "sam" and lacks_masks and not self.options.weights:  # those may use no masks
             sam_folder("unless `masks` is grabcut or box, it")
 
     def fit(self, training: Training) -> dict[str, np.ndarray]:
