@@ -7,10 +7,11 @@ import torch
 from timm.layers import Attention
 
 from augforge.plugin import Boxes, Matches, predict_checked, save_sample
-from augforge.steps.dinov2.backbone import AttentionByHead
+from augforge.steps.dinov2.backbone import LAYERS, WIDTH, AttentionByHead
 from augforge.steps.dinov2.detector import Dinov2, Dinov2Options
-from augforge.steps.dinov2.layers import Symmetry
-from augforge.steps.dinov2.views import crop, crop_window, side_for, within, zoomed_view
+from augforge.steps.dinov2.layers import Symmetry, train
+from augforge.steps.dinov2.refiner import Crop, LabelledCrop, Refiner
+from augforge.steps.dinov2.views import CROP_PATCHES, crop, crop_window, side_for, within, zoomed_view
 from augforge.testing import conformance
 from augforge.testing.scenes import CLASSES, painted
 
@@ -62,6 +63,24 @@ def test_it_learns_from_eight_images():
     found = predict_checked(detector, [each.image for each in unseen])
     matches = Matches([save_sample(each, Path()) for each in unseen], found, len(CLASSES))
     assert np.nanmean(matches.scores(np.ones(10, bool))[0]) > 0.8
+
+
+@pytest.mark.parametrize("offset", [-12, 100], ids=["inside out", "far too large"])
+def test_a_refiner_whose_boxes_have_gone_astray_still_learns(offset):
+    torch.manual_seed(0)
+    proposal, truth = torch.tensor([[0.2, 0.2, 0.8, 0.8], [0.35, 0.35, 0.65, 0.65]])
+    features = torch.randn(CROP_PATCHES, CROP_PATCHES, len(LAYERS) * WIDTH)
+    refiner, example = Refiner(), LabelledCrop(Crop(features, proposal), truth, 0, 0.6)
+    refiner.output[-1].bias.data[1:] = offset
+    refiner.fit([example], 150)
+    boxes, _ = refiner.eval().refine([example.crop])
+    assert (boxes[0] - truth).abs().max() < 0.05
+
+
+def test_a_head_that_diverges_stops_the_fit():
+    head = torch.nn.Linear(1, 1)
+    with pytest.raises(RuntimeError, match="non-finite"):
+        train(head, lambda: head.weight.sum() * torch.nan, 20, 1, "head")
 
 
 def test_attention_by_head_equals_the_library():

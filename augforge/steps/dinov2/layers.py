@@ -61,7 +61,7 @@ def train(head: nn.Module, loss: Callable[[], Tensor], steps: int, max_norm: flo
         for _ in range(steps):
             optimiser.zero_grad()
             loss().backward()
-            nn.utils.clip_grad_norm_(head.parameters(), max_norm)
+            nn.utils.clip_grad_norm_(head.parameters(), max_norm, error_if_nonfinite=True)
             optimiser.step()
             schedule.step()
             advance(1)

@@ -15,6 +15,7 @@ from augforge.steps.dinov2.views import CROP_PATCHES
 BATCH = 32
 PROJECTED, CHANNELS = 24, 48
 MIN_IOU_TO_REGRESS = 0.2
+MAX_ERROR = 1.5  # of a crop's side
 
 
 class Crop:
@@ -84,7 +85,7 @@ class Refiner(nn.Module):
             before = logits.new_tensor([each.iou for each in batch])
             after = box_iou(boxes.detach(), truth).diag().nan_to_num() * (before > 0.05)
             near = before > MIN_IOU_TO_REGRESS
-            regression = generalized_box_iou_loss(boxes[near], truth[near]).sum() / near.sum().clamp(min=1)
+            regression = _box_loss(boxes[near], truth[near]) / near.sum().clamp(min=1)
             return F.binary_cross_entropy_with_logits(logits, (2 * after - 0.5).clamp(0, 1)) + 2 * regression
 
         train(self, loss, steps, 2, "dinov2 refiner")
@@ -96,3 +97,13 @@ class Refiner(nn.Module):
         logits, boxes = zip(*(self(inputs, proposals, flip) for flip in FLIPS), strict=True)
         unflipped = [flip.boxes(each) for flip, each in zip(FLIPS, boxes, strict=True)]
         return torch.stack(unflipped).mean(0), torch.stack(logits).mean(0).sigmoid()
+
+
+def _box_loss(boxes: Tensor, truth: Tensor) -> Tensor:
+    """Summed GIoU, but L1 where a training would not come back from that.
+
+    GIoU has no lower bound for a box that is turned inside out, and is flat for one that is far too large.
+    """
+    errors = (boxes - truth).abs()
+    sound = (boxes[:, 2:] > boxes[:, :2]).all(dim=1) & (errors < MAX_ERROR).all(dim=1)
+    return generalized_box_iou_loss(boxes[sound], truth[sound]).sum() + errors[~sound].sum()
