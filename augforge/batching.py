@@ -6,17 +6,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 THREADS = 8
 # In torch's words for CUDA and MPS, for the CPU, and from within cuBLAS or cuDNN. Only the first has a type of its own.
 NO_MEMORY = ("out of memory", "can't allocate memory", "ALLOC_FAILED")
 
 
-def prefetch(
+def prefetch[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], depth: int, threads: int = THREADS
 ) -> Iterator[Result]:
     """`map`, with threads working up to `depth` items ahead of the reader. At 0 there are no threads."""
@@ -42,7 +38,9 @@ class Batcher:
 
     size: int = sys.maxsize
 
-    def map(self, function: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, function: Callable[[list[Item]], Iterable[Result]], items: Iterable[Item]
+    ) -> Iterator[Result]:
         """`function` gives one result for each item of a batch."""
         stream, waiting = iter(items), list[Item]()
         while waiting := waiting or list(islice(stream, self.size)):

@@ -88,7 +88,7 @@ class Boxes:
         object.__setattr__(self, "skeleton", None if keypoints is None else skeleton)
 
     @staticmethod
-    def from_xywh(xywh: ArrayLike, labels: ArrayLike, **fields: Any) -> "Boxes":
+    def from_xywh(xywh: ArrayLike, labels: ArrayLike, **fields: Any) -> Boxes:
         """From each box's left, top, width and height, as COCO and Hugging Face datasets have them."""
         table = np.reshape(xywh, (-1, 4))
         return Boxes(np.hstack([table[:, :2], table[:, :2] + table[:, 2:]]), labels, **fields)
@@ -96,12 +96,12 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.xyxy)
 
-    def __getitem__(self, index: Any) -> "Boxes":
+    def __getitem__(self, index: Any) -> Boxes:
         if isinstance(index, int | np.integer):
             index = [index]
         return Boxes(**{name: column[index] for name, column in self.columns().items()}, skeleton=self.skeleton)
 
-    def __iter__(self) -> Iterator["Boxes"]:
+    def __iter__(self) -> Iterator[Boxes]:
         return map(self.__getitem__, range(len(self)))
 
     def columns(self) -> dict[str, np.ndarray]:
@@ -113,17 +113,17 @@ class Boxes:
         column = getattr(self, name)
         return np.full(len(self), OPTIONAL_FIELDS[name]) if column is None else np.asarray(column)
 
-    def replace(self, **changes: Any) -> "Boxes":
+    def replace(self, **changes: Any) -> Boxes:
         """A copy with these fields changed, and all others kept. New corners leave behind the shapes not given."""
         stale = dict.fromkeys(SHAPE_FIELDS.keys() - ({"oriented"} if "polygons" in changes else set()))
         return self._with(**(stale | changes if "xyxy" in changes else changes))
 
-    def _with(self, **changes: Any) -> "Boxes":
+    def _with(self, **changes: Any) -> Boxes:
         merged: dict[str, Any] = {**self.columns(), "skeleton": self.skeleton, **changes}
         return Boxes(**merged)
 
     @staticmethod
-    def concatenate(parts: Sequence["Boxes"]) -> "Boxes":
+    def concatenate(parts: Sequence[Boxes]) -> Boxes:
         """All their boxes, in order. The first part keeps its ids, and the others get new ones."""
         if skeleton := next((part.skeleton for part in parts if part.skeleton), None):
             absent = np.full((max(map(len, parts)), len(skeleton.names), 3), np.nan)
@@ -138,7 +138,7 @@ class Boxes:
     def has_crowd(self) -> bool:
         return self.crowd is not None and bool(self.crowd.any())
 
-    def without_crowd(self) -> "Boxes":
+    def without_crowd(self) -> Boxes:
         """The boxes that each hold one object."""
         return self if self.crowd is None else self[~self.crowd]
 
@@ -151,7 +151,7 @@ class Boxes:
         """Which objects have a polygon of their own outline, which an oriented box is not."""
         return np.asarray(self.column("polygons").astype(bool) & ~self.column("oriented"))
 
-    def without_shapes(self) -> "Boxes":
+    def without_shapes(self) -> Boxes:
         return self.moved(self.xyxy) if self.has_shapes else self
 
     @property
@@ -172,32 +172,32 @@ class Boxes:
         starts, ends = self.xyxy[:, :2] - 0.1 * self.sizes, self.xyxy[:, 2:] + 0.1 * self.sizes
         return np.hstack([np.maximum(np.floor(starts), 0), np.minimum(np.ceil(ends), (width, height))]).astype(int)
 
-    def copy(self) -> "Boxes":
+    def copy(self) -> Boxes:
         return self[np.arange(len(self))]
 
-    def compact(self) -> "Boxes":
+    def compact(self) -> Boxes:
         """To keep by the million: `ids` and `visible`, where they are the defaults, become shared and read-only."""
         defaults = _defaults(len(self))
         same = {name: each for name, each in defaults.items() if each.tobytes() == getattr(self, name).tobytes()}
         return self if all(getattr(self, name) is each for name, each in same.items()) else self._with(**same)
 
-    def moved(self, xyxy: ArrayLike) -> "Boxes":
+    def moved(self, xyxy: ArrayLike) -> Boxes:
         """The same objects at new places, as boxes alone: new corners do not say where their shapes went."""
         return self.replace(xyxy=xyxy)
 
-    def clipped(self, width: int, height: int) -> "Boxes":
+    def clipped(self, width: int, height: int) -> Boxes:
         """Cut to the image. Call it after each geometric change, or a later pad would uncover what a crop cut."""
         if not self.has_shapes and (self.xyxy >= 0).all() and (self.xyxy <= (width, height, width, height)).all():
             return self
         return self._after(Clip(width, height))
 
-    def cropped(self, left: int, top: int, right: int, bottom: int) -> "Boxes":
+    def cropped(self, left: int, top: int, right: int, bottom: int) -> Boxes:
         """Follow `image[top:bottom, left:right]`."""
         if self.has_shapes:
             return self.warped([[1, 0, -left], [0, 1, -top], [0, 0, 1]], right - left, bottom - top)
         return self.moved(self.xyxy - (left, top, left, top)).clipped(right - left, bottom - top)
 
-    def warped(self, matrix: ArrayLike, width: int, height: int, ellipse: bool = True) -> "Boxes":
+    def warped(self, matrix: ArrayLike, width: int, height: int, ellipse: bool = True) -> Boxes:
         """Follow a 3x3 matrix between pixel centres, as OpenCV and Kornia use, into an image of this size.
 
         A box is recomputed from its polygon. Without one, where the matrix rotates or shears, the new box holds the
@@ -205,15 +205,15 @@ class Boxes:
         """
         return self._after(Warp(np.asarray(matrix, np.float64), width, height, ellipse))
 
-    def remapped(self, source_x: np.ndarray, source_y: np.ndarray) -> "Boxes":
+    def remapped(self, source_x: np.ndarray, source_y: np.ndarray) -> Boxes:
         """Follow any warp, given where each output pixel came from, in pixel edges. Negative means nowhere."""
         return self._after(Remap(source_x, source_y))
 
-    def covered(self, mask: np.ndarray) -> "Boxes":
+    def covered(self, mask: np.ndarray) -> Boxes:
         """Shrink to what still shows when the pixels in a boolean (H, W) mask are hidden."""
         return self._after(Cover(mask))
 
-    def _after(self, move: Move) -> "Boxes":
+    def _after(self, move: Move) -> Boxes:
         polygons, keypoints = self.polygons, self.keypoints
         if polygons is None:
             xyxy, share = move.boxes(self.xyxy)

@@ -85,7 +85,7 @@ def is_whole(folder: Path) -> bool:
     try:
         expected = json.loads(_checksums_file(folder).read_bytes())
         return folder.is_dir() and expected.items() <= _checksums(folder).items()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

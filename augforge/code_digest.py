@@ -32,7 +32,10 @@ def plugin_digest(plugin: type) -> str:
         return module_digest(plugin.__module__)
     if package == "__main__" or "<locals>" in plugin.__qualname__ or not _files_of(package, True):
         # From a notebook: no file holds it. This covers the globals that it reads, and lasts for one process.
-        return digest(cloudpickle.dumps(plugin))
+        try:
+            return digest(cloudpickle.dumps(plugin))
+        except TypeError as error:
+            raise OptionError(f"{plugin.__name__} cannot go to a worker: {error}. Move it to a module.") from error
     return _digest_from(package)
 
 

@@ -65,7 +65,7 @@ class Probe:
         return _HEAD.pack(self.width, self.height, self.orientation, self.xmp_orientation) + self.thumbnail.tobytes()
 
     @staticmethod
-    def from_bytes(data: bytes) -> "Probe":
+    def from_bytes(data: bytes) -> Probe:
         width, height, orientation, xmp_orientation = _HEAD.unpack_from(data)
         return Probe(
             width, height, orientation, np.ndarray((THUMBNAIL,) * 2, np.uint8, data, _HEAD.size), xmp_orientation

@@ -27,13 +27,13 @@ class Sample:
     def height(self) -> int:
         return int(self.image.shape[0])
 
-    def copy(self) -> "Sample":
+    def copy(self) -> Sample:
         """With arrays of its own, which a step may change in place."""
         return replace(self, image=self.image.copy(), boxes=None if self.boxes is None else self.boxes.copy())
 
-    def with_boxes(self, boxes: Boxes | None) -> "Sample":
+    def with_boxes(self, boxes: Boxes | None) -> Sample:
         return replace(self, boxes=boxes)
 
-    def with_image(self, image: np.ndarray) -> "Sample":
+    def with_image(self, image: np.ndarray) -> Sample:
         """New pixels, for a change that moves nothing."""
         return replace(self, image=image)

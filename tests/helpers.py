@@ -166,7 +166,7 @@ def apply(step, image, boxes=None, seeds=(0,)):
         from augforge.engine.batches import apply_batch
 
         return apply_batch(augmenter, samples, draws, "cpu")
-    return list(map(augmenter.apply, samples, draws))
+    return list(map(augmenter.apply, samples, draws, strict=True))
 
 
 def recipe_error(content, *overrides):

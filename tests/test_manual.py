@@ -19,7 +19,7 @@ from augforge.recipe.steps import Branch
 from helpers import ROOT, ROW, cli, photo, video, write, yolo, yolo_files, zipped
 
 # Installing is tested with the packages. `view` is only parsed here, and has its own tests.
-NOT_RUN = re.compile(r"make |pip |python3? |source |\.venv/|pytest augforge-")
+NOT_RUN = re.compile(r"make |pip |python[\d.]* |source |\.venv/|pytest augforge-")
 
 
 def pages():

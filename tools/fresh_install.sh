@@ -2,16 +2,17 @@
 # Install the last commit from a wheel and from a git URL, each into a new environment, and run the demo and the notebook.
 set -euo pipefail
 repository=$(cd "$(dirname "$0")/.." && pwd)
+python=${PYTHON:-python$(cat "$repository/.python-version")}
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
 export AUGFORGE_CACHE="$work/cache"
 
 url="git+file://$repository"
-python3 -m pip wheel --quiet --no-deps "$url"
+"$python" -m pip wheel --quiet --no-deps "$url"
 for package in "$work"/augforge-*.whl "$url"; do
   rm -rf environment runs notebook-yolo
-  python3 -m venv environment
+  "$python" -m venv environment
   environment/bin/pip install --quiet "$package" ipykernel nbclient
   environment/bin/augforge run demo
   cp "$repository/examples/tour.ipynb" .

@@ -13,7 +13,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       # The public datasets are not in the repository, so the tests that need them are allowed to skip.
       - run: make test
         env:

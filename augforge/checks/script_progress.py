@@ -17,7 +17,7 @@ _COUNT = re.compile(r"[\s\[]*(?:epoch|step|iter(?:ation)?)?[\s:\[]*(\d{1,9})/([1
 Count = tuple[int, int]  # the round that it is in, and their number
 
 
-def wait_showing_progress(process: "subprocess.Popen[bytes]", log: Path) -> None:
+def wait_showing_progress(process: subprocess.Popen[bytes], log: Path) -> None:
     """It shows the time so far, until a line starts with a count such as `3/12` or `epoch 3/12`."""
     counts = _counts(process, log)
     with progress(TITLE, 0, "rounds") as advance:
@@ -36,7 +36,7 @@ def wait_showing_progress(process: "subprocess.Popen[bytes]", log: Path) -> None
         advance(0 if process.returncode else total - done)
 
 
-def _counts(process: "subprocess.Popen[bytes]", log: Path) -> Iterator[Count | None]:
+def _counts(process: subprocess.Popen[bytes], log: Path) -> Iterator[Count | None]:
     """Each count that it prints, and None at every look, until it ends."""
     with log.open(encoding="utf-8", errors="replace") as file:  # in text mode, a bar's carriage return ends a line too
         while process.returncode is None:

@@ -96,7 +96,7 @@ def run(
     show(f"  {shlex.join(['augforge', 'export', str(path), '--format', target, '--to', f'{path}-{target}'])}")
 
 
-def _show_counts(finished: "StoredRun") -> None:
+def _show_counts(finished: StoredRun) -> None:
     from augforge.data.footage import describe_left_out
 
     manifest = finished.manifest

@@ -55,7 +55,7 @@ class Command(click.Command):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
-        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+        except click.ClickException, click.exceptions.Exit, BrokenPipeError:
             raise
         except KeyboardInterrupt:
             message, status = "interrupted. Finished work is kept; the same command goes on from there.", 1
@@ -97,4 +97,4 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [list(header), *([f"{cell:,}" if isinstance(cell, int) else str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for first, *rest in cells:
-        show("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip())
+        show("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:], strict=True)]).rstrip())

@@ -39,7 +39,7 @@ def list_plugins(name: str | None, plugins: tuple[str, ...], as_json: bool) -> N
         show(f"warning: {problem}", err=True)
 
 
-def _describe(spec: "PluginSpec") -> dict[str, Any]:
+def _describe(spec: PluginSpec) -> dict[str, Any]:
     from augforge.recipe.reference import example_of, options_schema, summary_of
 
     return {

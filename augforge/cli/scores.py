@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from augforge.recipe.steps import Step
 
 
-def show_checks(finished: "StoredRun", checks: Sequence["Step"]) -> None:
+def show_checks(finished: StoredRun, checks: Sequence[Step]) -> None:
     from augforge.engine.card_facts import QUICK_DATASET
 
     results = finished.checks

@@ -9,6 +9,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression.zstd import ZstdError
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,8 +24,8 @@ from augforge.seeds import fingerprint
 MAX_MEMBERS = 5_000_000
 MAX_BYTES = 500 * 10**9
 MAX_RATIO = 100  # of unpacked to packed size, beyond the first gigabyte
-ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz))$", re.I)
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, NotImplementedError)
+ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar|tgz|tar\.(gz|bz2|xz|zst))$", re.I)
+_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, ZstdError, EOFError, NotImplementedError)
 
 
 class Member(NamedTuple):

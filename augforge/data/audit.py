@@ -96,7 +96,7 @@ class _Labels(NamedTuple):
     classes: np.ndarray = np.empty(0, int)
 
     @staticmethod
-    def of(record: Record) -> "_Labels":
+    def of(record: Record) -> _Labels:
         if (boxes := record.boxes) is None:
             return _Labels(record.label, record.class_counts())
         return _Labels(

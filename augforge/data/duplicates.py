@@ -59,7 +59,9 @@ class Links:
 
     def add(self, left: np.ndarray, right: np.ndarray) -> None:
         self.groups.join(left, right)
-        self.touches[left[self.trained[right]]] = self.touches[right[self.trained[left]]] = True
+        for one, other in ((left, right), (right, left)):
+            near_trained = one[self.trained[other]]
+            self.touches[near_trained] = True
 
     def settled(self, members: np.ndarray) -> bool:
         """Whether no pair among these could add anything."""

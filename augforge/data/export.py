@@ -53,7 +53,7 @@ def exported_images(source: Source) -> list[ExportedImage]:
     places = [
         (split, *each) for split, records in source.splits.items() for each in zip(_ids(records), records, strict=True)
     ]
-    names = safe_names(map(_name, records := source.records(), videos_in(source, records)))
+    names = safe_names(map(_name, records := source.records(), videos_in(source, records), strict=True))
     return [ExportedImage(*place[:2], name, place[2]) for place, name in zip(places, names, strict=True)]
 
 

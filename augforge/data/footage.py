@@ -39,7 +39,7 @@ class Frames:
     def left_out(self) -> dict[str, int]:
         return {"near_duplicates": len(wholes(self.near_duplicates)), "same_video": len(wholes(self.same_video))}
 
-    def without_labelled(self, source: Source, training: Sequence[Record]) -> "Frames":
+    def without_labelled(self, source: Source, training: Sequence[Record]) -> Frames:
         """Footage still holds the frames that were picked from it, and a model's boxes would contradict the user's."""
         labelled = _plain_places(source, [record for record in training if record.annotated])
         return replace(self, kept=[frame for frame in self.kept if _plain_place(frame.id) not in labelled])

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from augforge.data.hidden_labels import hide_labels, without_labels
 from augforge.data.locate import read_dataset
@@ -18,7 +18,6 @@ from augforge.errors import UserError, plural, suggest
 from augforge.interfaces.local import Local
 from augforge.seeds import derive_seed
 
-Image = TypeVar("Image", Entry, Record)
 EVERY_OTHER_CLASS = "*"
 Readings = list[tuple[str, Reading]]  # each with its dataset's name
 Place = tuple[str, str]  # an image's supplied split, and its id
@@ -125,7 +124,7 @@ def _new_splits(source: Source, options: DataOptions, seed: int) -> dict[str, li
     return {split: sample_of(records, options.limit_of(split), seed) for split, records in made.items()}
 
 
-def sample_of(items: Sequence[Image], limit: int | None, seed: int) -> list[Image]:
+def sample_of[Image: (Entry, Record)](items: Sequence[Image], limit: int | None, seed: int) -> list[Image]:
     """A seeded random sample, in the given order. A larger limit keeps all that a smaller one chose."""
     if limit is None or limit >= len(items):
         return list(items)

@@ -117,14 +117,14 @@ class Record:
     group: str = ""  # the same for near-duplicates and for what `split:` ties together
     leaked: bool = False
     provenance: Provenance | None = None  # if it is a run's row
-    frame: "Record | None" = None  # if it is a tile, what it was cut from
+    frame: Record | None = None  # if it is a tile, what it was cut from
 
     def __post_init__(self) -> None:
         if self.boxes is not None:
             self.boxes = self.boxes.compact()
 
     @property
-    def whole(self) -> "Record":
+    def whole(self) -> Record:
         """What near-duplicates go by: tiles of one scene may not line up, and two of open water look alike."""
         return self.frame or self
 

@@ -46,8 +46,8 @@ def _extents(boxes: Boxes, size: int) -> np.ndarray:
     if boxes.keypoints is None:
         return boxes.xyxy
     points = np.where(boxes.keypoints[..., 2:] > UNLABELLED, boxes.keypoints[..., :2], boxes.xyxy[:, None, :2])
-    low = np.floor(np.minimum(boxes.xyxy[:, :2], points.min(axis=1)))
-    high = np.ceil(np.maximum(boxes.xyxy[:, 2:], points.max(axis=1)))
+    low, high = np.minimum(boxes.xyxy[:, :2], points.min(axis=1)), np.maximum(boxes.xyxy[:, 2:], points.max(axis=1))
+    low, high = np.floor(low), np.ceil(high)
     return np.where((high - low <= size).all(axis=1, keepdims=True), np.hstack([low, high]), boxes.xyxy)
 
 

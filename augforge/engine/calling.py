@@ -61,5 +61,5 @@ def call(augmenter: Any, samples: Sequence[Sample], draws: Sequence[Draw]) -> li
 
         made = apply_batch(augmenter, samples, draws, augmenter.device)
     else:
-        made = list(map(augmenter.apply, samples, draws))
+        made = list(map(augmenter.apply, samples, draws, strict=True))
     return [validated(*pair, len(augmenter.classes), augmenter.adds_fields) for pair in zip(made, given, strict=True)]

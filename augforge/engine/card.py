@@ -70,12 +70,12 @@ def _updated(header: str, configs: list[dict[str, Any]]) -> str | None:
     """With the user's own keys and comments. None if it cannot be read; it then stays in the card as text."""
     try:
         return json.dumps(json.loads(header) | {"configs": configs}, indent=1, ensure_ascii=False)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         yaml, text = YAML(), io.StringIO()
     try:
         content = yaml.load(header)
         content["configs"] = configs
-    except (YAMLError, TypeError):
+    except YAMLError, TypeError:
         return None
     yaml.dump(content, text)
     return text.getvalue().rstrip("\n")

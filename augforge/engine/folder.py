@@ -28,7 +28,7 @@ def read_manifest(folder: Path) -> dict[str, Any] | None:
     """`run.json`, if augforge wrote it."""
     try:
         manifest = json.loads((folder / "run.json").read_bytes())
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if not isinstance(manifest, dict) or "augforge" not in manifest.get("versions", ()):
         return None

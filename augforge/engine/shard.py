@@ -70,7 +70,7 @@ def read_summary(path: Path) -> ShardSummary | None:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             summary = ShardSummary(**json.loads(file.metadata.metadata[FOOTER_KEY.encode()]))
             rows = sum(len(file.read_row_group(group, use_threads=False)) for group in range(file.num_row_groups))
-    except (OSError, ValueError, KeyError, pa.ArrowException):
+    except OSError, ValueError, KeyError, pa.ArrowException:
         return None
     return summary if rows == summary.counts["rows"] else None
 

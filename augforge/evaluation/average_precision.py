@@ -127,6 +127,8 @@ class _Curve:
             if objects := weight @ self.objects:
                 each = weight[images].astype(np.float64)
                 true = np.cumsum(each[hits])
-                best = np.maximum.accumulate((true / np.maximum(np.cumsum(each)[hits], 1e-9))[::-1])[::-1]
+                detected = np.cumsum(each)[hits]
+                precision = true / np.maximum(detected, 1e-9)
+                best = np.maximum.accumulate(precision[::-1])[::-1]
                 result[row] = np.append(best, 0)[np.searchsorted(true / objects, RECALLS)].mean()
         return result

@@ -22,7 +22,8 @@ class TileBoxes:
     def __init__(self, found: Sequence[Boxes], windows: np.ndarray, width: int, height: int) -> None:
         boxes = Boxes.concatenate(found)
         self.tile = np.repeat(np.arange(len(found)), list(map(len, found)))
-        self.boxes = boxes.moved(boxes.xyxy + np.tile(windows[self.tile, :2], 2))
+        origins = np.tile(windows[self.tile, :2], 2)
+        self.boxes = boxes.moved(boxes.xyxy + origins)
         margin = OUTWARDS * BORDER_SHARE * (windows[:, 2:] - windows[:, :2]).max()
         self.outer = windows + margin
         self.inner = np.where(windows == (0, 0, width, height), OUTWARDS * 1e9, windows - margin)
@@ -34,7 +35,8 @@ class TileBoxes:
     def seen_better_elsewhere(self) -> np.ndarray:
         """The cut boxes that lie clear of another tile's borders. That tile shows more of the object."""
         cut = np.flatnonzero(self.cut)
-        return np.asarray(cut[pairs(self.boxes.xyxy[cut], self.inner, "covered_by")[0]])
+        covered, _ = pairs(self.boxes.xyxy[cut], self.inner, "covered_by")
+        return np.asarray(cut[covered])
 
     def merged(self, without: Sequence[int] | np.ndarray = ()) -> Boxes:
         """An object has its best score, and its best uncut box or else the box round its parts."""

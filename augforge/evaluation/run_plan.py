@@ -77,7 +77,10 @@ class RunPlan:
     def __str__(self) -> str:
         rows = [(each.kind, each.name, each.detail, each.time) for each in self.stages]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  " + "  ".join([*map(str.ljust, row[:-1], widths), row[-1].rjust(widths[-1])]) for row in rows]
+        table = [
+            "  " + "  ".join([*map(str.ljust, row[:-1], widths[:-1], strict=True), row[-1].rjust(widths[-1])])
+            for row in rows
+        ]
         title = f"The plan for {self.name}{', with --quick' if self.quick else ''}:"
         return "\n".join([*self.findings, title, *table, self.total])
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from augforge.cache import cache_dir
 from augforge.devices import resolve_device
@@ -19,8 +19,6 @@ from augforge.errors import AugforgeError
 from augforge.execution.executor import WORKER_ENVIRONMENT, Executor, Results, Task, run_task
 from augforge.execution.monitor import Monitor, writer_to
 from augforge.progress import SEND_EVERY_S
-
-Result = TypeVar("Result")
 
 MAX_ISOLATED = 8  # unless more workers are asked for; each holds about 1.5 GB
 WARM_WORKERS = 2  # even the smallest run has two shards
@@ -184,7 +182,7 @@ class LocalExecutor(Executor):
             self.idle.pop().stop()
 
 
-def run_isolated(function: Callable[[], Result]) -> Result:
+def run_isolated[Result](function: Callable[[], Result]) -> Result:
     """Call a function in a fresh process of this machine, for a library that must stay out of the user's."""
     with LocalExecutor("cpu", 1) as executor:
         ((_, result),) = executor.map([Task(lambda _: function(), isolated=True)])

@@ -25,7 +25,7 @@ def follow_polygons(
         xyxy[~has], share[~has] = move.boxes(xyxy[~has])
     after = np.full(len(xyxy), None)
     after[has], share[has] = move.polygons(before[has])
-    changed = has & (share > 0) & np.fromiter(map(is_not, before, after), bool)
+    changed = has & (share > 0) & np.fromiter(map(is_not, before, after, strict=True), bool)
     xyxy[changed] = shapely.bounds(after[changed])
     if (refit := oriented & changed).any():
         after[refit] = around(after[refit], move.corners(corners_of(polygons[refit])))

@@ -23,7 +23,8 @@ def in_view(rectangles: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
 
 def around(polygons: np.ndarray, guides: np.ndarray) -> np.ndarray:
     """The rectangle round each polygon that lies along the longer sides of its (4, 2) guide, in its corners' order."""
-    sides = np.stack([guides[:, [1, 2]] - guides[:, [0, 3]], guides[:, [3, 2]] - guides[:, [0, 1]]], axis=1).sum(axis=2)
+    first, second = guides[:, [1, 2]] - guides[:, [0, 3]], guides[:, [3, 2]] - guides[:, [0, 1]]
+    sides = np.stack([first, second], axis=1).sum(axis=2)
     lengths = np.linalg.norm(sides, axis=2)
     first_is_longer = (lengths[:, 0] >= lengths[:, 1])[:, None]
     along = np.where(first_is_longer, sides[:, 0], sides[:, 1]) / lengths.max(axis=1, keepdims=True)

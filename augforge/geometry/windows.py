@@ -19,7 +19,8 @@ def grid(width: int, height: int, size: int, overlap: float) -> np.ndarray:
 def windows_for_cut(windows: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     """More windows like those of a grid, so that each box that fits in one is whole in one."""
     sides, frame = windows[0, 2:] - windows[0, :2], windows[-1, 2:]
-    low, high = np.floor(xyxy[:, :2]).clip(0), np.minimum(np.ceil(xyxy[:, 2:]), frame)
+    low, high = np.floor(xyxy[:, :2]), np.ceil(xyxy[:, 2:])
+    low, high = low.clip(0), np.minimum(high, frame)
     waiting = np.hstack([low, high]).astype(int)[(high - low <= sides).all(axis=1)]
     waiting = np.delete(waiting, pairs(windows, waiting, "covers")[1], axis=0)
     added = []
@@ -61,7 +62,8 @@ def members(windows: np.ndarray, xyxy: np.ndarray) -> list[np.ndarray]:
 
 def shared(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Row by row, the part that two boxes share. It has a negative side where there is none."""
-    return np.hstack([np.maximum(first[:, :2], second[:, :2]), np.minimum(first[:, 2:], second[:, 2:])])
+    starts, ends = np.maximum(first[:, :2], second[:, :2]), np.minimum(first[:, 2:], second[:, 2:])
+    return np.hstack([starts, ends])
 
 
 def area(xyxy: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ class Batch:
     A step is given one (N, 3, H, W) tensor. It may return a list of (3, H, W) tensors of mixed sizes.
     """
 
-    images: "Tensor | Sequence[Tensor]"
+    images: Tensor | Sequence[Tensor]
     boxes: Sequence[Boxes | None]
 
 

@@ -1,6 +1,7 @@
 """Options that reject unknown keys, and helpers for the `name: options` items of a recipe."""
 
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -108,7 +109,8 @@ def named_item(item: object, at: Place = ()) -> tuple[str, dict[str, Any]]:
 
 def check_arguments(target: Callable[..., Any], arguments: Mapping[str, Any], at: Place) -> None:
     """Raise OptionError unless a library's class or function takes these keyword arguments."""
-    signature = inspect.signature(target.__init__ if inspect.isclass(target) else target)
+    function = target.__init__ if inspect.isclass(target) else target
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)  # some are for type checkers alone
     known = {
         name: parameter
         for name, parameter in signature.parameters.items()

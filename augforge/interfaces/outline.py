@@ -39,7 +39,7 @@ class Outline:
         classes: Sequence[str],
         has_boxes: bool,
         has_labels: bool,
-    ) -> "Outline":
+    ) -> Outline:
         clean = {split: each["sources"] - each["leaked"] for split, each in counts.items()}
         labelled = {split: each["labelled"] for split, each in counts.items()}
         segmented = {split: each.get("segmented", 0) for split, each in counts.items()}

@@ -31,5 +31,8 @@ class StoredImages:
                 raise OptionError(f"they hold more than {MAX_BYTES // 10**6} MB. Set `limit` to {len(names)} or less.")
             names.append(sample.name)
             ends.append(len(files))
-        arrays = {"files": np.frombuffer(files, np.uint8), "ends": np.array(ends), "names": text_array(names)}
-        return {prefix + name: array for name, array in arrays.items()}
+        return {
+            f"{prefix}files": np.frombuffer(files, np.uint8),
+            f"{prefix}ends": np.array(ends),
+            f"{prefix}names": text_array(names),
+        }

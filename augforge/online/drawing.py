@@ -61,7 +61,7 @@ class RecipeTransform:
         """The chance of each branch."""
         return {name: part.rows / self._ends[-1] for name, part in self._parts.items()}
 
-    def dataset(self) -> "Drawn":
+    def dataset(self) -> Drawn:
         """For a DataLoader: as long as the run's training split, with new draws in each epoch."""
         return Drawn(self, self._ends[-1])
 

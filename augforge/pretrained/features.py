@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import chain, islice
+from itertools import batched, chain, islice
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from augforge.batching import Batcher, Item, Result, prefetch
+from augforge.batching import Batcher, prefetch
 from augforge.code_digest import module_digest
 from augforge.images import decode
 from augforge.pretrained.fid_weights import fid_weights
@@ -68,8 +68,7 @@ class Features:
             if self.device != "cpu":
                 known.update(self.batcher.map(computed, prefetch(_prepared, missing(), GPU_BATCH)))
             else:
-                jobs = missing()
-                batches = iter(lambda: list(islice(jobs, CPU_BATCH)), [])
+                batches = batched(missing(), CPU_BATCH, strict=False)
                 for made in _on_each_core(
                     lambda batch: list(self.batcher.map(computed, map(_prepared, batch))), batches
                 ):
@@ -104,7 +103,7 @@ class Features:
         return np.asarray(features.float().cpu().numpy())
 
 
-def _on_each_core(function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
+def _on_each_core[Item, Result](function: Callable[[Item], Result], items: Iterator[Item]) -> Iterator[Result]:
     """`map`, with torch's threads each taking whole items.
 
     Within one operation they would wait for each other at its end, which stalls them all while one has lost its core.

@@ -32,6 +32,6 @@ def _readable(path: Path) -> bool:
             safe_open(path, "numpy")
         elif path.suffix == ".json":
             json.loads(path.read_bytes())
-    except (SafetensorError, ValueError):
+    except SafetensorError, ValueError:
         return False
     return True

@@ -25,7 +25,7 @@ def timm_network(repository: str, **settings: Any) -> Any:
     return network.eval()
 
 
-def imagenet_normalised(images: "Tensor") -> "Tensor":
+def imagenet_normalised(images: Tensor) -> Tensor:
     """(N, 3, H, W) images from 0 to 1, as ImageNet networks expect them."""
     import torch
 

@@ -34,7 +34,7 @@ class Document:
         self.content = _unshared(content, name)
 
     @classmethod
-    def read(cls, path: Path, name: str) -> "Document":
+    def read(cls, path: Path, name: str) -> Document:
         if path.stat().st_size > MAX_BYTES:
             raise UserError(f"{name}: too large for a recipe (the limit is 1 MB). Data goes after --data.")
         text = path.read_bytes()

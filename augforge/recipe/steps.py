@@ -25,7 +25,7 @@ class Step:
     code: str
     at: Place
     p: float = 1.0
-    detectors: Mapping[str, "Step"] = field(default_factory=dict)
+    detectors: Mapping[str, Step] = field(default_factory=dict)
     fit: Path | None = None
     fit_content: str = ""
     others: tuple[Record, ...] = ()  # for a step that mixes
@@ -48,7 +48,7 @@ class Step:
     def fit_activity(self) -> str:
         return str(self.plugin.fit_activity or f"fitting {self.name}")
 
-    def with_detectors(self) -> Iterator["Step"]:
+    def with_detectors(self) -> Iterator[Step]:
         """Itself, and every detector below it."""
         yield self
         for step in self.detectors.values():

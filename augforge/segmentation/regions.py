@@ -35,7 +35,8 @@ def region_window(image: np.ndarray, boxes: Boxes, index: int) -> tuple[np.ndarr
 
 def region_of(image: np.ndarray, boxes: Boxes, index: int) -> ObjectRegion:
     window, scale = region_window(image, boxes, index)
-    moved = ((boxes.xyxy - np.tile(window[:2], 2)) * np.tile(scale, 2)).round().astype(int)
+    origin = np.tile(window[:2], 2)
+    moved = ((boxes.xyxy - origin) * np.tile(scale, 2)).round().astype(int)
     part = at_region_size(inside(image, window))
     near = ((moved[:, :2] < part.shape[1::-1]) & (moved[:, 2:] > 0)).all(axis=1)
     others = [other for other in np.flatnonzero(near).tolist() if other != index]

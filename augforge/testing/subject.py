@@ -34,7 +34,7 @@ class Subject:
         return self.unfitted.name
 
     @cached_property
-    def folder(self) -> "tempfile.TemporaryDirectory[str]":
+    def folder(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory()
 
     @cached_property

@@ -1,7 +1,7 @@
 """The floor: decode each image once and encode its copies, changing nothing. Usage: codec_script.py YOLO_FOLDER OUT"""
 
 import sys
-from multiprocessing import Pool
+from multiprocessing import get_context
 from pathlib import Path
 
 import by_hand
@@ -19,5 +19,5 @@ def work(path):
 if __name__ == "__main__":
     OUT.mkdir(parents=True)
     cv2.setNumThreads(0)
-    with Pool(2) as pool:
+    with get_context("fork").Pool(2) as pool:  # quicker to start than the default
         pool.map(work, by_hand.images(SOURCE), chunksize=16)

@@ -1,5 +1,6 @@
 """pytorch-fid's own path, on the weights of `inception-tv`. Usage: fid_script.py WEIGHTS DEVICE REFERENCE FOLDER..."""
 
+import multiprocessing
 import sys
 from functools import partial
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ from safetensors.torch import load_file
 from scipy.linalg import sqrtm
 
 WEIGHTS, DEVICE, REFERENCE, *FOLDERS = sys.argv[1:]
+multiprocessing.set_start_method("fork")  # its loader's workers then import nothing again
 
 # SciPy 1.18 dropped the argument that pytorch-fid passes.
 fid_score.linalg = SimpleNamespace(sqrtm=lambda matrix, disp=True: sqrtm(matrix) if disp else (sqrtm(matrix), None))

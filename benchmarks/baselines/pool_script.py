@@ -1,7 +1,7 @@
 """What a careful user would write by hand. Usage: pool_script.py YOLO_FOLDER OUT"""
 
 import sys
-from multiprocessing import Pool
+from multiprocessing import get_context
 from pathlib import Path
 
 import by_hand
@@ -18,5 +18,5 @@ if __name__ == "__main__":
     OUT.mkdir(parents=True)
     by_hand.classical()
     paths = by_hand.images(SOURCE)
-    with Pool(2) as pool:
+    with get_context("fork").Pool(2) as pool:  # quicker to start than the default
         pool.map(work, paths, chunksize=min(16, 1 + len(paths) // 64))  # so that both workers finish together

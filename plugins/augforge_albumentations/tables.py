@@ -38,7 +38,8 @@ def hsv_table(hue: float, saturation: float = 0, value: float = 0) -> Table:
     """The three shifts, rounded as the library rounds them. Grey stays grey."""
     values = np.empty((1, 256, 3), np.uint8)
     values[0, :, 0] = (LEVELS + hue) % 180
-    values[0, :, 1:] = np.minimum(np.maximum(LEVELS[:, None] + (int(saturation), int(value)), 0), 255)
+    shifted = LEVELS[:, None] + (int(saturation), int(value))
+    values[0, :, 1:] = np.minimum(np.maximum(shifted, 0), 255)
     values[0, 0, 1] = 0
     return Table(values, in_hsv=True)
 
@@ -63,4 +64,4 @@ def _look_up(image: np.ndarray, table: Table) -> np.ndarray:
     channels = np.ascontiguousarray(table.values[0].T)
     if channels[0].tobytes() == channels[1].tobytes() == channels[2].tobytes():
         return np.asarray(sz_lut(image, channels[0]))
-    return np.asarray(cv2.merge(list(map(sz_lut, cv2.split(image), channels)), image))
+    return np.asarray(cv2.merge(list(map(sz_lut, cv2.split(image), channels, strict=True)), image))

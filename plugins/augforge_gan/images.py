@@ -16,14 +16,14 @@ MIN_SIDE = 8  # px; a smaller object has too few pixels to learn from
 MAX_PIXELS = 500_000_000  # held in memory for one training set
 
 
-def to_tensor(images: np.ndarray, device: str = "cpu") -> "torch.Tensor":
+def to_tensor(images: np.ndarray, device: str = "cpu") -> torch.Tensor:
     """From (N, H, W, 3) uint8. The result is channels-last, which convolves fastest."""
     import torch
 
     return torch.from_numpy(np.array(images, order="C")).to(device).permute(0, 3, 1, 2) / 127.5 - 1
 
 
-def to_pixels(images: "torch.Tensor") -> np.ndarray:
+def to_pixels(images: torch.Tensor) -> np.ndarray:
     return images.float().add(1).mul(127.5).round().clamp(0, 255).byte().permute(0, 2, 3, 1).contiguous().cpu().numpy()
 
 

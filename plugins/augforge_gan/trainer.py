@@ -128,7 +128,7 @@ def _restore(trainer: Trainer, path: Path) -> int:
     """Load the checkpoint, if there is one, and return its number of steps."""
     try:
         tensors = load_file(path)
-    except (FileNotFoundError, SafetensorError):  # there is none, or it is truncated
+    except FileNotFoundError, SafetensorError:  # there is none, or it is truncated
         return 0
     trainer.load_state_dict({name: tensors[f"trainer/{name}"] for name in trainer.state_dict()})
     for number, optimiser in enumerate(trainer.optimisers.values()):

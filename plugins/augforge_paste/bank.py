@@ -69,7 +69,7 @@ def unpack(state: Mapping[str, np.ndarray]) -> list[Cutout]:
     scores = state.get("scores", np.full(len(labels), np.nan)).tolist()
     stored = array_text(state["annotations"]) if "annotations" in state else [None] * len(labels)
     shapes = [each and Shapes.from_json(each) for each in stored]
-    return list(map(Cutout, images, state["surrounds"], labels, sizes, sources, scores, shapes))
+    return list(map(Cutout, images, state["surrounds"], labels, sizes, sources, scores, shapes, strict=True))
 
 
 def contact_sheet(cutouts: Sequence[Cutout]) -> np.ndarray:

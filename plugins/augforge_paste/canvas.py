@@ -26,7 +26,8 @@ class Canvas:
         assert sample.boxes is not None
         self.image, self.given, self.max_cover = sample.image.copy(), sample.boxes, max_cover
         corners = self.given.xyxy
-        self.windows = np.hstack([np.floor(corners[:, :2]), np.ceil(corners[:, 2:])]).astype(int)
+        starts, ends = np.floor(corners[:, :2]), np.ceil(corners[:, 2:])
+        self.windows = np.hstack([starts, ends]).astype(int)
         # For each object: how much of each pixel of its window is its own, and how many pixels it had.
         self.alphas = [np.ones(size[::-1], np.float32) for size in self.windows[:, 2:] - self.windows[:, :2]]
         self.areas = [alpha.size for alpha in self.alphas]
@@ -36,7 +37,7 @@ class Canvas:
 
     def _intersections(self, layer: np.ndarray, window: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each object that the window meets, with views of the layer and of its alpha where they meet."""
-        starts, ends = np.maximum(self.windows[:, :2], window[:2]), np.minimum(self.windows[:, 2:], window[2:])
+        starts, ends = np.maximum(self.windows, window)[:, :2], np.minimum(self.windows, window)[:, 2:]
         for index in np.flatnonzero((starts < ends).all(axis=1)).tolist():
             new, old = (
                 (np.array([starts[index], ends[index]]) - each[:2]).ravel() for each in (window, self.windows[index])
@@ -82,7 +83,8 @@ class Canvas:
         for index in np.flatnonzero(self.overlaid[first:]):
             shows = self.alphas[first + index] > MIN_ALPHA
             left, top, width, height = cv2.boundingRect(shows.view(np.uint8))
-            xyxy[index] = np.add([left, top, left + width, top + height], np.tile(xyxy[index, :2], 2))
+            x, y = xyxy[index, :2]
+            xyxy[index] = x + left, y + top, x + (left + width), y + (top + height)
             visible[index] = np.count_nonzero(shows) / self.areas[first + index]
         labels = [each.cutout.label for each in self.pasted]
         scores = np.array([each.cutout.score for each in self.pasted])

@@ -31,7 +31,7 @@ class Shapes:
     source: Boxes
     matrix: np.ndarray
 
-    def then(self, matrix: np.ndarray) -> "Shapes":
+    def then(self, matrix: np.ndarray) -> Shapes:
         return Shapes(self.source, matrix @ self.matrix)
 
     def on(self, image: np.ndarray) -> Boxes:

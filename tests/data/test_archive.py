@@ -33,12 +33,20 @@ def tar_of(files, name="data.tar"):
 PACKERS = pytest.mark.parametrize("pack", [zip_of, tar_of])
 
 
-@pytest.mark.parametrize("name", ["data.tar", "data.tar.gz", "data.tgz", "data.tar.bz2", "data.tar.xz"])
+@pytest.mark.parametrize("name", ["data.tar", "data.tar.gz", "data.tgz", "data.tar.bz2", "data.tar.xz", "data.tar.zst"])
 def test_a_tar_archive_is_read_and_a_cut_off_one_is_named(name):
     files = {"./set/train/a.jpg": photo(), "./set/._a.jpg": b"?", "./set/val/b.jpg": "../train/a.jpg"}
     assert ids(read(tar_of(files, name))) == {"train": ["train/a.jpg"], "validation": ["val/b.jpg"]}
     Path(name).write_bytes(Path(name).read_bytes()[:700])
     assert f"{name}: not a readable tar archive" in refusal(name)
+
+
+def test_a_damaged_zstandard_member_of_a_zip_is_named():
+    with zipfile.ZipFile("data.zip", "w", zipfile.ZIP_ZSTANDARD) as packed:
+        packed.writestr("a.jpg", photo())
+    magic = bytes.fromhex("28b52ffd")
+    Path("data.zip").write_bytes(Path("data.zip").read_bytes().replace(magic, bytes(4)))
+    assert "data.zip: not a readable zip" in refusal("data.zip")
 
 
 def test_a_link_to_a_file_outside_the_archive_is_refused():

@@ -1,3 +1,4 @@
+import itertools
 import pickle
 import random
 from collections import Counter
@@ -28,16 +29,12 @@ def test_it_gives_the_outputs_that_a_run_stores(steps):
         assert sample.name == row["source_id"]
 
 
-def pixels_of(samples):
-    return digest(samples[0].image.tobytes())
-
-
 @pytest.mark.parametrize("settings", [{}, {"num_workers": 2}, {"num_workers": 2, "persistent_workers": True}])
 def test_no_draw_repeats_across_workers_and_epochs_and_a_seed_repeats_them_all(settings):
     def two_epochs():
         data = augforge.transform(recipe(WARP, copies=4)).dataset()
-        loader = DataLoader(data, collate_fn=pixels_of, generator=torch.Generator().manual_seed(1), **settings)
-        return [*loader, *loader]
+        loader = DataLoader(data, collate_fn=list, generator=torch.Generator().manual_seed(1), **settings)
+        return [digest(sample.image.tobytes()) for (sample,) in (*loader, *loader)]
 
     yolo(train=2)
     assert len(set(drawn := two_epochs())) == 16 and drawn == two_epochs()
@@ -59,6 +56,19 @@ def test_it_pickles_with_a_local_plugin_and_leaves_global_state_and_its_input_al
     assert np.array_equal(transform(sample, ("epoch", 3)).image, copy(sample, ("epoch", np.int64(3))).image)
     assert not np.array_equal(transform(sample, ("epoch", 3)).image, copy(sample, ("epoch", 4)).image)
     assert states() == before and np.array_equal(sample.image, transform.samples[0].image)
+
+
+def test_a_local_plugin_that_cannot_be_pickled_is_named():
+    calls = itertools.count()
+
+    class Counting(Transform):
+        def apply(self, sample, draw):
+            draw.record(call=next(calls))
+            return sample
+
+    yolo()
+    with pytest.raises(augforge.UserError, match=r"Counting cannot go to a worker: .*itertools\.count"):
+        augforge.transform(recipe("counting"), plugins=[Counting])
 
 
 def test_branches_come_in_the_shares_of_a_run_and_keep_to_their_sources():

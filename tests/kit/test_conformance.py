@@ -1,6 +1,5 @@
 """The kit passes every built-in plugin, and catches a plugin that is broken in each way."""
 
-import itertools
 import os
 import random
 from pathlib import Path
@@ -135,7 +134,7 @@ def mirrored_without_swapping(sample, draw):
     return Sample(sample.image[:, ::-1], boxes.replace(keypoints=boxes.keypoints[:, boxes.skeleton.flip_idx]))
 
 
-calls = itertools.count()
+calls = iter(range(10**9))  # unlike itertools.count, it can be pickled with a plugin
 BROKEN = [
     ("boxes_follow", "no box holds it", transform(lambda s, d: s.with_image(s.image[:, ::-1]))),
     ("boxes_follow", "no box holds it", transform(lambda s, d: s.with_image(np.roll(s.image, 4, axis=0)))),

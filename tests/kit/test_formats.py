@@ -1,6 +1,5 @@
 """The kit passes the built-in readers and writers, and catches one that is broken in each way."""
 
-import itertools
 from pathlib import Path
 
 import pytest
@@ -10,7 +9,7 @@ from augforge.testing import conformance
 from helpers import cli, photo, write, yolo
 
 FORMATS = ["yolo", "coco", "voc", "imagefolder"]
-calls = itertools.count()
+calls = iter(range(10**9))  # unlike itertools.count, it can be pickled with a plugin
 
 
 def run_cases(cases, starting=""):

@@ -147,7 +147,7 @@ def test_sam_segments_each_crop_once(monkeypatch):
     for mask, truth in zip(masks, truths, strict=True):
         assert ((mask > 0.5) & truth).sum() / ((mask > 0.5) | truth).sum() > 0.9
     monkeypatch.delattr("augforge.segmentation.sam.Sam._logits")
-    assert all(map(np.array_equal, map(Segmenter("sam"), crops), masks))
+    assert all(map(np.array_equal, map(Segmenter("sam"), crops), masks, strict=True))
 
 
 def test_sizes_and_places_follow_the_data_and_the_trace_names_training_images():

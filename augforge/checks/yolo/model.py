@@ -45,7 +45,7 @@ class Backbone(nn.Module):
             if isinstance(layer, nn.Conv2d) and layer.groups > 1:  # few weights, and a CPU is slow at their gradient
                 layer.requires_grad_(False)
 
-    def train(self, mode: bool = True) -> "Backbone":
+    def train(self, mode: bool = True) -> Backbone:
         return super().train(False)
 
     def forward(self, images: torch.Tensor) -> Any:

@@ -12,7 +12,7 @@ def read_header(tree: Tree) -> dict[str, Any]:
     try:
         match = "README.md" in tree.files and re.match(r"---\s*\n(.*?)\n---", tree.text("README.md"), re.S)
         header = YAML(typ="base").load(match[1]) if match else None
-    except (BadFile, YAMLError):
+    except BadFile, YAMLError:
         return {}  # a README need not be a card
     return header if isinstance(header, dict) else {}
 

@@ -195,6 +195,6 @@ def _numbers(words: list[str]) -> list[float]:
 def _same_picture(tree: Tree, images: list[str]) -> bool:
     try:
         pictures = np.array([probe(tree.data(image)).thumbnail for image in images], float)
-    except (BadFile, UnreadableImage):
+    except BadFile, UnreadableImage:
         return False
     return bool(np.abs(pictures - pictures[0]).mean(axis=(1, 2)).max() < 4)

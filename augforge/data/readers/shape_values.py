@@ -28,7 +28,7 @@ def points_of(values: Any) -> np.ndarray:
         points = np.array(values, float)
         if points.ndim == 1 or points.shape[1:] == (2,):
             return points.reshape(-1, 2)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise BadFile(f"expected pairs of x and y, not {str(values)[:40]}.")
 

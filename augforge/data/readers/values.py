@@ -24,7 +24,7 @@ def number(value: object) -> float:
     """A decimal comma is accepted: where this is called, a comma can no longer be a separator."""
     try:
         return float(value.replace(",", ".") if isinstance(value, str) else value)  # type: ignore[arg-type]
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise BadFile(
             "a value is missing." if value in (None, "") else f'"{str(value)[:40]}" is not a number.'
         ) from None

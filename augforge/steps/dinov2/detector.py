@@ -35,7 +35,7 @@ class Dinov2(Detector):
     Options = Dinov2Options
     libraries = ("torch", "torchvision", "timm")
     example = {"size": 336}
-    _examples: "Examples | None" = None
+    _examples: Examples | None = None
 
     def prepare(self) -> None:
         hub_weights(REPOSITORY)
@@ -47,7 +47,7 @@ class Dinov2(Detector):
         return PREDICT_S
 
     @cached_property
-    def backbone(self) -> "Backbone":
+    def backbone(self) -> Backbone:
         from augforge.steps.dinov2.backbone import Backbone
 
         return Backbone(REPOSITORY, self.device)

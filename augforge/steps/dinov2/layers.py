@@ -32,7 +32,7 @@ class Symmetry:
     transpose: bool = False
 
     @classmethod
-    def random(cls) -> "Symmetry":
+    def random(cls) -> Symmetry:
         return cls(*(torch.rand(3) < 0.5).tolist())
 
     def maps(self, maps: Tensor, y: int = -2, x: int = -1) -> Tensor:

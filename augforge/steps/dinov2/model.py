@@ -47,7 +47,8 @@ class TwoStage(nn.Module):
         refined, quality = self.refiner.refine(crops)
         probability, labels = F.normalize((classes * self.prototypes(crops)).sqrt(), p=1, dim=1).max(1)
         scores = ((objectness * probability.sqrt()) ** (1 - REFINER_WEIGHT) * quality**REFINER_WEIGHT).cpu()
-        xyxy = refined.cpu().numpy() * np.tile(windows[:, 2:] - windows[:, :2], 2) + np.tile(windows[:, :2], 2)
+        starts, sizes = windows[:, :2], windows[:, 2:] - windows[:, :2]
+        xyxy = refined.cpu().numpy() * np.tile(sizes, 2) + np.tile(starts, 2)
         boxes = Boxes(xyxy.clip(0, image.shape[1::-1] * 2), labels.cpu(), scores=scores)
         boxes = boxes[nms(torch.tensor(boxes.xyxy, dtype=scores.dtype), scores, NMS_IOU).numpy()]
         return boxes[(boxes.sizes > 0).all(axis=1)]

@@ -81,4 +81,6 @@ def crop(image: np.ndarray, window: np.ndarray) -> np.ndarray:
 
 def within(window: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     """Corners as shares of the window."""
-    return (xyxy - np.tile(window[:2], 2)) / np.tile(window[2:] - window[:2], 2)
+    start, size = window[:2], window[2:] - window[:2]
+    origin, extent = np.tile(start, 2), np.tile(size, 2)
+    return (xyxy - origin) / extent

@@ -15,7 +15,8 @@ UNSURE_MARGIN = 0.35  # as a share of the threshold
 
 
 def _intersections(xyxy: np.ndarray, box: np.ndarray) -> np.ndarray:
-    sides = np.minimum(xyxy[:, 2:], box[2:]) - np.maximum(xyxy[:, :2], box[:2])
+    starts, ends = np.maximum(xyxy[:, :2], box[:2]), np.minimum(xyxy[:, 2:], box[2:])
+    sides = ends - starts
     return np.asarray(np.maximum(sides, 0).prod(axis=1))
 
 

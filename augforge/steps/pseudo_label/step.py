@@ -134,7 +134,7 @@ class PseudoLabel(Trainable, Transform):
             raise OptionError("every labelled image has a crowd region, which this teacher cannot train on.")
         seed, self.teacher.processes = training.seed % 2**32, training.processes
         labels = np.concatenate([image.boxes.labels for image in real + others if image.boxes])
-        state = {"objects": np.bincount(labels, minlength=len(self.classes))}
+        state: dict[str, np.ndarray] = {"objects": np.bincount(labels, minlength=len(self.classes))}
         if self.options.confidence is None:
             points = operating_points(self._out_of_fold(real, others, seed, training), len(self.classes))
             _report(points, self.classes, training)

@@ -26,10 +26,10 @@ from augforge.views.fiftyone.sync import Sync
 
 SAVE_EVERY_S = 1
 
-_watched: dict[str, "Mirror"] = {}
+_watched: dict[str, Mirror] = {}
 
 
-def mirror_of(run: StoredRun) -> "Mirror":
+def mirror_of(run: StoredRun) -> Mirror:
     mirror = Mirror(run)
     mirror.refresh()
     if earlier := _watched.get(mirror.key):
@@ -40,7 +40,7 @@ def mirror_of(run: StoredRun) -> "Mirror":
     return mirror
 
 
-def mirror_showing(dataset: Any) -> "Mirror | None":
+def mirror_showing(dataset: Any) -> Mirror | None:
     """The App can open other datasets too, and a clone has our mark."""
     return next(
         (each for each in _watched.values() if dataset is not None and each.dataset._doc.id == dataset._doc.id), None

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -84,7 +84,7 @@ class Importer:
 
         self.dataset.media_type = "image"
         with progress("Importing", sum(each["rows"] for each in self.run.manifest["splits"].values())) as advance:
-            while batch := list(islice(documents, BATCH)):
+            for batch in batched(documents, BATCH, strict=False):
                 collection.bulk_write(list(map(write, batch)))
                 advance(sum(each["split"] != SOURCES for each in batch))
         collection.delete_many({"_id": {"$in": list(earlier)}})

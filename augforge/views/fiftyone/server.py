@@ -46,7 +46,6 @@ def serve(listener: socket.socket, on_ready: Callable[[], None], on_edit: Callab
         await app(scope, _for_this_tab(receive) if scope.get("path") == "/events" else receive, send_with_policy)
 
     logging.getLogger("fiftyone").setLevel(logging.ERROR)  # it remarks on its own services
-    logging.getLogger("asyncio").addFilter(_is_not_a_cut_connection)
     set_port(listener.getsockname()[1])
     config = Config()
     config.loglevel, config.graceful_timeout = "WARNING", 0.5
@@ -68,8 +67,3 @@ def _for_this_tab(receive: Any) -> Any:
         return message
 
     return without_subscriptions
-
-
-def _is_not_a_cut_connection(record: logging.LogRecord) -> bool:
-    """Ctrl-C cancels an open browser's connections, and Python 3.11 logs a traceback for each."""
-    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

@@ -109,7 +109,7 @@ def _object(each: Shown, cleared: set[str], skeleton: str | None, size: tuple[in
         if name == KEYPOINTS or not (rings := shown_rings(document, size)):
             continue
         before = rings_of(drawn) if name in kept else []
-        if len(rings) != len(before) or not all(map(_same, rings, before)):
+        if len(rings) != len(before) or not all(map(_same, rings, before, strict=True)):
             if not (outline := _outline(rings, name == ORIENTED, size)):
                 return None
             box = {key: box[key] for key in box if key not in SHAPE_FIELDS} | dict(outline)

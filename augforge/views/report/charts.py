@@ -25,7 +25,7 @@ class Scale:
     ticks: list[float]
 
     @classmethod
-    def of(cls, values: Iterable[float | None]) -> "Scale":
+    def of(cls, values: Iterable[float | None]) -> Scale:
         known = [value for value in values if value is not None] or [0.0]
         span = max(max(known) - min(known), 0.02)
         unit = 10 ** math.floor(math.log10(span / 3))

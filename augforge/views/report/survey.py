@@ -32,7 +32,7 @@ class ClassCounts:
         insort(self.sample, row["id"])
         del self.sample[SAMPLE:]
 
-    def __add__(self, other: "ClassCounts") -> "ClassCounts":
+    def __add__(self, other: ClassCounts) -> ClassCounts:
         return ClassCounts(self.classes + other.classes, self.sizes + other.sizes)
 
 

@@ -27,7 +27,7 @@ class Domain:
 
     def patches(self, rng: np.random.Generator, count: int) -> Patches:
         chosen = rng.integers(len(self.samples), size=count)
-        pixels, lights = map(np.stack, zip(*(self._random_patch(index, rng) for index in chosen), strict=True))
+        pixels, lights = map(np.stack, zip(*(self._random_patch(index, rng) for index in chosen.tolist()), strict=True))
         in_box = torch.tensor(pixels[:, None, :, :, 3], device=self.device).float()
         colours = colours_of(lights, self.colour_stats[chosen], self.device)
         return Patches(to_tensor(pixels[..., :3], self.device), colours, in_box)

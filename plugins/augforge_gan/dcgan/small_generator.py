@@ -54,7 +54,7 @@ class SmallGenerator(nn.Module):
         self.norms = nn.ModuleList(map(nn.BatchNorm2d, widths))
         self.noise_gains = nn.ParameterList(torch.zeros(widths[level], 1, 1) for level in self.noisy)
         self.films = nn.ModuleList(FiLM(STYLE, each) for each in widths[:-1])
-        self.excitations = nn.ModuleList(map(SkipLayerExcitation, widths, widths[EXCITATION_GAP:]))
+        self.excitations = nn.ModuleList(map(SkipLayerExcitation, widths, widths[EXCITATION_GAP:], strict=False))
         self.fine_rgb, self.coarse_rgb = nn.Conv2d(widths[-1], 3, 3, 1, 1), nn.Conv2d(widths[-3], 3, 1)
         for film in self.films:
             nn.init.zeros_(film.get_parameter("weight"))

@@ -103,7 +103,7 @@ class Dcgan(Trainable, Sampler):
         kind = SmallGenerator if "codes" in state else Generator  # pgan's, and that of every fit of format 1
         self.generator: Any = load_network(state, lambda: kind(*shape), self.device)
 
-    def _pools(self, conditions: "Conditions", names: Sequence[str]) -> list[np.ndarray]:
+    def _pools(self, conditions: Conditions, names: Sequence[str]) -> list[np.ndarray]:
         """For each class that was asked for, the training images whose conditions it may sample with."""
         pools = []
         for name in self.options.classes:
@@ -129,7 +129,7 @@ class Dcgan(Trainable, Sampler):
             images = to_pixels(self.generator(latent, torch.cat(conditions).to(self.device)))
         return [
             Sample(image=image, boxes=Boxes([], []) if self.settings.get("backgrounds") else None, label=label)
-            for image, label in zip(images, map(self._label, chosen, draws), strict=True)
+            for image, label in zip(images, map(self._label, chosen, draws, strict=True), strict=True)
         ]
 
     def _label(self, example: int, draw: Draw) -> int | None:

@@ -69,7 +69,7 @@ class Collector:
             entry.fail(self.problems, "bad_label", where, str(error))
         except KeyError as error:
             entry.fail(self.problems, "bad_label", where, f"it lacks {error}.")
-        except (TypeError, ValueError, AttributeError, IndexError):
+        except TypeError, ValueError, AttributeError, IndexError:
             entry.fail(self.problems, "bad_label", where, "a value is missing, or is of the wrong kind.")
 
     def reading(self, classes: Sequence[str] = (), box_format: str = "xyxy", **rest: Any) -> Reading:
