@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import sys
 
 import click
 
@@ -21,7 +22,12 @@ def main() -> None:
     """
     # Imports and records make many objects that last, and searching them for cycles takes a fifth of a short command.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    if "triton" not in sys.modules:  # torch may load it, and it prints a list of the objects that are left at exit
+        gc.freeze()
 
 
 for _module in (building, cache, compare, datasets, pick, plugins, push, scores, share_fit, view):

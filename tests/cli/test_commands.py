@@ -17,6 +17,11 @@ def test_help_loads_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "\n"
 
 
+def test_a_command_that_has_loaded_torchs_compiler_ends_quietly():
+    code = "import torch._dynamo, augforge.cli; augforge.cli.main(['cache'])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stderr == ""
+
+
 def test_run_puts_its_summary_on_stdout_and_progress_on_stderr(monkeypatch):
     monkeypatch.setattr(progress, "QUICK_S", 0)
     yolo(val=2)
