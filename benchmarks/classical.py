@@ -19,9 +19,9 @@ POOL = "a `multiprocessing.Pool` script"
 # Each case's data, recipe, target and words.
 CASES = {
     "deeptrash": ("deeptrash", RECIPE, 1.5, "four classical copies of DeepTrash"),
-    "aquarium": ("aquarium", RECIPE, 1.3, "of Aquarium"),
-    "photographs": ("photographs", RECIPE, 1.3, f"of {PHOTOGRAPHS} photographs of 12 MP"),
-    "crops": ("deeptrash", HERE / "classical_crops.yaml", 1.3, "of DeepTrash, with other transforms"),
+    "aquarium": ("aquarium", RECIPE, 1.3, "four copies of Aquarium"),
+    "photographs": ("photographs", RECIPE, 1.3, f"four copies of {PHOTOGRAPHS} photographs of 12 MP"),
+    "crops": ("deeptrash", HERE / "classical_crops.yaml", 1.3, "four copies of DeepTrash, with other transforms"),
 }
 WANTED = sys.argv[1:] or list(CASES)
 

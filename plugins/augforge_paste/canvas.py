@@ -37,7 +37,7 @@ class Canvas:
 
     def _intersections(self, layer: np.ndarray, window: np.ndarray) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
         """Each object that the window meets, with views of the layer and of its alpha where they meet."""
-        starts, ends = np.maximum(self.windows, window)[:, :2], np.minimum(self.windows, window)[:, 2:]
+        starts, ends = np.maximum(self.windows[:, :2], window[:2]), np.minimum(self.windows[:, 2:], window[2:])
         for index in np.flatnonzero((starts < ends).all(axis=1)).tolist():
             new, old = (
                 (np.array([starts[index], ends[index]]) - each[:2]).ravel() for each in (window, self.windows[index])
@@ -84,7 +84,7 @@ class Canvas:
             shows = self.alphas[first + index] > MIN_ALPHA
             left, top, width, height = cv2.boundingRect(shows.view(np.uint8))
             x, y = xyxy[index, :2]
-            xyxy[index] = x + left, y + top, x + (left + width), y + (top + height)
+            xyxy[index] = x + left, y + top, x + left + width, y + top + height
             visible[index] = np.count_nonzero(shows) / self.areas[first + index]
         labels = [each.cutout.label for each in self.pasted]
         scores = np.array([each.cutout.score for each in self.pasted])
